@@ -1,0 +1,1 @@
+"""Multi-view clustering in JAX."""

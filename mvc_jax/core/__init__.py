@@ -1,0 +1,1 @@
+"""The method protocol, the loop drivers and the minibatch trainer."""

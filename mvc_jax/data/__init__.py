@@ -1,0 +1,1 @@
+"""Views on the host and on the device, and their preprocessing."""

@@ -1,0 +1,17 @@
+"""What the package raises and warns with. The command line prints these without a traceback."""
+
+
+class MvcError(Exception):
+    """Base of every error that a user can mend."""
+
+
+class InputError(MvcError, ValueError):
+    """The data, a file or a setting cannot be used as given."""
+
+
+class FitError(MvcError, RuntimeError):
+    """A fit diverged or collapsed, so it has no labels to give."""
+
+
+class MvcWarning(UserWarning):
+    """A result was produced, but something about it deserves a look."""
