@@ -1,0 +1,48 @@
+"""How well a clustering agrees with true classes."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mvc_jax.errors import InputError
+
+
+def scores(true: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
+    """ACC, NMI, ARI and purity. Each is 1 for perfect agreement; only ARI can fall below 0.
+
+    ACC is the share of samples that the best one-to-one matching of clusters to classes gets
+    right. NMI divides by the arithmetic mean of the two entropies. Labels may be of any type;
+    samples whose true label is None or NaN are left out.
+    """
+    from scipy.optimize import linear_sum_assignment
+    from sklearn import metrics
+
+    classes, clusters = label_codes(true), label_codes(predicted)
+    if len(classes) != len(clusters):
+        raise InputError(f"There are {len(classes)} true labels for {len(clusters)} samples.")
+    known = classes >= 0
+    if not known.any():
+        raise InputError("No sample has a true label, so there is nothing to score against.")
+    classes, clusters = classes[known], clusters[known]
+    counts = metrics.cluster.contingency_matrix(classes, clusters)
+    matched = counts[linear_sum_assignment(counts, maximize=True)]
+    return {
+        "acc": float(matched.sum() / len(classes)),
+        "nmi": float(metrics.normalized_mutual_info_score(classes, clusters)),
+        "ari": float(metrics.adjusted_rand_score(classes, clusters)),
+        "purity": float(counts.max(axis=0).sum() / len(classes)),
+    }
+
+
+def count_classes(labels: ArrayLike) -> int:
+    """The number of distinct labels, not counting None or NaN."""
+    return int(label_codes(labels).max(initial=-1)) + 1
+
+
+def label_codes(labels: ArrayLike) -> np.ndarray:
+    """Labels as 0, 1, ... in order of first appearance, and -1 where the label is unknown."""
+    import pandas as pd
+
+    values = np.asarray(labels, dtype=object)
+    if sum(length > 1 for length in values.shape) > 1:
+        raise InputError(f"Labels are one value a sample, but these have shape {values.shape}.")
+    return pd.factorize(values.ravel())[0]
