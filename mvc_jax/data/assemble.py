@@ -12,6 +12,8 @@ from mvc_jax.data.dataset import Dataset
 from mvc_jax.data.view import View, as_view, is_frame, nan_rows, spread
 from mvc_jax.errors import InputError
 
+JOINED = "Views were joined by id."
+
 
 def as_dataset(views: Any) -> Dataset:
     """Line up views given as a list, a dict by name, one matrix, an AnnData or a MuData.
@@ -100,7 +102,7 @@ def _line_up(views: dict[str, View]) -> tuple[dict[str, View], np.ndarray | None
         name: spread(view, np.array([place[sample] for sample in rows[name]]), len(place))
         for name, view in views.items()
     }
-    return moved, np.fromiter(everyone, object), ("Views were joined by id.",)
+    return moved, np.fromiter(everyone, object), (JOINED,)
 
 
 def _check_lengths(views: dict[str, View]) -> None:

@@ -103,7 +103,8 @@ def _annotate(
 ) -> Contents:
     """Take labels, sample ids and view names from the variables that are no views."""
     n_samples = next(iter(views.values())).matrix.shape[0]
-    notes, labels, used = [], None, []
+    notes, labels, ids = [], None, None
+    used: list[str] = []
     if options.labels != "none":
         labelings = {name: own for name, own in labelings.items() if len(own) == n_samples}
         labelings = labelings or roles.guess_labels(others, n_samples)
@@ -113,7 +114,8 @@ def _annotate(
         elif labelings:
             notes.append(f"Any of {listing(labelings)} could be the labels: choose with --labels.")
     if source := roles.find_names(others, roles.IDS, n_samples):
-        views = {name: replace(view, ids=others[source]) for name, view in views.items()}
+        ids = others[source]
+        views = {name: replace(view, ids=ids) for name, view in views.items()}
         notes.append(f"Sample ids are from {source}.")
         used.append(source)
     text = {name: value for name, value in others.items() if value.dtype.kind == "U"}
@@ -125,7 +127,7 @@ def _annotate(
         used.append(source)
     if unused := [name for name in others if name not in used]:
         notes.append(f"Not used: {listing(unused)}.")
-    return Contents(views, labels, notes=tuple(notes))
+    return Contents(views, labels, ids, tuple(notes))
 
 
 def _matrices(variables: dict[str, Any]) -> dict[str, Any]:
