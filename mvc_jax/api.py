@@ -1,0 +1,169 @@
+"""`fit` and `predict`: check the input, prepare it, run a method, and check what it gives."""
+
+import math
+import numbers
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+
+from mvc_jax.core.method import Assignment, Fitted, Method, Progress, silent
+from mvc_jax.core.model import Model
+from mvc_jax.core.settings import checked
+from mvc_jax.data.assemble import as_dataset
+from mvc_jax.data.checks import check_cluster_count
+from mvc_jax.data.matching import match_views
+from mvc_jax.data.memory import available_bytes
+from mvc_jax.data.prepare import ViewSchema, prepare_for_fit, prepare_for_predict
+from mvc_jax.errors import FitError, InputError, MvcWarning
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The outcome of `fit`, in NumPy arrays.
+
+    Attributes:
+        labels: Each sample's cluster, from 0.
+        view_weights: One for each view, in the order given, summing to one.
+        objective: The method's own objective at the result, over all rows.
+        model: What `predict` and `save` take.
+        confidence: For each sample, from 0 (on a border between clusters) to 1.
+        embedding: The samples in the space where they were clustered.
+        history: Arrays with a row for each step, among them "loss" and "view_weights".
+        ids: The samples' names, if the input had any.
+        n_absent: For each view by name, how many samples were labelled without it.
+    """
+
+    labels: np.ndarray
+    view_weights: np.ndarray
+    objective: float
+    model: Model
+    confidence: np.ndarray = field(repr=False)
+    embedding: np.ndarray = field(repr=False)
+    history: dict[str, np.ndarray] = field(repr=False)
+    ids: np.ndarray | None = field(repr=False)
+    n_absent: dict[str, int]
+
+
+def fit(
+    method: Method,
+    views: Any,
+    *,
+    seed: int = 0,
+    impute: bool = False,
+    progress: Progress | None = None,
+) -> Result:
+    """Cluster samples that are described by several views.
+
+    Args:
+        method: A method with its settings, such as `CDMKM(n_clusters=10)`.
+        views: A list, or a dict by name, of arrays, sparse matrices or DataFrames with samples
+            in rows; or what `read` returns. A row of NaN is a sample that lacks that view.
+        seed: The same seed gives the same labels on the same device.
+        impute: Fill NaN and infinite cells with their column's mean, rather than refuse them.
+        progress: Called with a stage's name, the steps done and the steps planned.
+    """
+    if not isinstance(method, Method):
+        raise InputError(f"method must be an instance such as CDMKM(n_clusters=3), not {method!r}.")
+    if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
+        raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
+    dataset = as_dataset(views)
+    shapes = [tuple(view.shape) for view in dataset.views.values()]
+    method = checked(method).for_input(shapes, dataset.kernels)
+    check_cluster_count(dataset, method.k)
+    _check_memory(method, dataset.n_samples, len(shapes))
+    schemas, data = prepare_for_fit(dataset, method.preprocess, method.takes_images, impute)
+
+    fitted = method.fit(jax.random.key(np.uint32(seed)), data, progress or silent)
+
+    assignment = _on_host(fitted.assignment)
+    _check_outcome(method, fitted, assignment.labels)
+    used = [schema for schema in schemas if not schema.constant]
+    _warn_of_takeover(fitted, used)
+    history = jax.device_get(fitted.history)
+    history["view_weights"] = _for_all_views(history["view_weights"], schemas)
+    absent = np.sum(~np.asarray(data.present), axis=0)
+    return Result(
+        labels=assignment.labels,
+        view_weights=_for_all_views(fitted.view_weights, schemas),
+        objective=fitted.objective,
+        model=Model(method, schemas, dataset.named, fitted.params),
+        confidence=assignment.confidence,
+        embedding=assignment.embedding,
+        history=history,
+        ids=dataset.ids,
+        n_absent={schema.name: int(count) for schema, count in zip(used, absent, strict=True)},
+    )
+
+
+def assign(model: Model, views: Any, *, impute: bool = False) -> Assignment:
+    """The labels, confidence and embedding of new samples.
+
+    Named views and columns are matched by name, and a named view may be left out.
+    """
+    if not isinstance(model, Model):
+        raise InputError(f"Pass a model, such as result.model, not a {type(model).__name__}.")
+    dataset = match_views(as_dataset(views), model.views, model.named)
+    data = prepare_for_predict(dataset, model.views, impute)
+    assignment = _on_host(model.method.assign(model.params, data))
+    if not np.isfinite(assignment.embedding).all():
+        raise InputError("Some values are too large for this model to label in float32.")
+    return assignment
+
+
+def predict(model: Model, views: Any, *, impute: bool = False) -> np.ndarray:
+    """The cluster of each new sample. On the fitted rows it equals the result's labels."""
+    return np.asarray(assign(model, views, impute=impute).labels)
+
+
+def _on_host(assignment: Assignment) -> Any:
+    labels, confidence, embedding = jax.device_get(assignment)
+    return assignment._make((labels.astype(np.int64), confidence.copy(), embedding))
+
+
+def _check_memory(method: Method, n_rows: int, n_views: int) -> None:
+    needed = method.working_bytes(n_rows, n_views)
+    if needed and needed > (available := available_bytes()):
+        raise InputError(
+            f"{type(method).__name__} needs {needed / 1e9:,.1f} GB of memory for {n_rows:,} "
+            f"samples, and {available / 1e9:,.1f} GB is free. Use ApproxMKKM (approx-mkkm) with "
+            "its default subset or Consensus (consensus), which scale to any number of samples."
+        )
+
+
+def _check_outcome(method: Method, fitted: Fitted, labels: np.ndarray) -> None:
+    if not math.isfinite(fitted.objective):
+        raise FitError(
+            "The objective is not finite: values are too large for float32. "
+            'Rescale them, or use preprocess="auto".'
+        )
+    found = np.count_nonzero(np.bincount(labels))
+    if found < method.k:
+        raise FitError(
+            f"Only {found} of the {method.k} clusters have samples: to this method the rest "
+            "look the same. Ask for fewer clusters, or try another method or preprocessing."
+        )
+
+
+def _warn_of_takeover(fitted: Fitted, used: list[ViewSchema]) -> None:
+    if fitted.shares is None or len(used) < 2:
+        return
+    shares = np.asarray(fitted.shares)
+    first, second = np.argsort(-shares)[:2]
+    if shares[first] > 5 * shares[second]:
+        warnings.warn(
+            f"View {used[first].name!r} took over: it has {shares[first]:.0%} of the weight in "
+            "the result. The published weights favour a view with few columns, however little "
+            "it tells; damping=1 prevents that.",
+            MvcWarning,
+            stacklevel=3,
+        )
+
+
+def _for_all_views(weights: Any, schemas: tuple[ViewSchema, ...]) -> np.ndarray:
+    """Weights of the views that the method saw, with zeros put in for the constant ones."""
+    everyone = np.zeros((*np.shape(weights)[:-1], len(schemas)))
+    everyone[..., [not schema.constant for schema in schemas]] = weights
+    return everyone

@@ -1,0 +1,82 @@
+"""The loops that run a pure `step(state, data) -> (state, info)`, and restarts of them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from mvc_jax.data.views import block_elements
+
+_State = TypeVar("_State")
+Step = Callable[[_State, Any], tuple[_State, Any]]
+
+
+class Run(NamedTuple):
+    """The last state, and the info of each step, of which the first `n_steps` rows are filled."""
+
+    state: Any
+    infos: Any
+    n_steps: Array
+
+    def history(self) -> Any:
+        """The filled rows, on the host."""
+        n_steps = int(self.n_steps)
+        return jax.tree.map(lambda rows: np.asarray(rows)[:n_steps], self.infos)
+
+
+def run_until_converged(step: Step, state: Any, data: Any, max_steps: int) -> Run:
+    """A compiled loop that ends when `state.converged` is set."""
+    info = jax.eval_shape(step, state, data)[1]
+    empty = jax.tree.map(lambda leaf: jnp.zeros((max_steps, *leaf.shape), leaf.dtype), info)
+
+    def advance(run: Run) -> Run:
+        state, info = step(run.state, data)
+        infos = jax.tree.map(lambda rows, row: rows.at[run.n_steps].set(row), run.infos, info)
+        return Run(state, infos, run.n_steps + 1)
+
+    return jax.lax.while_loop(
+        lambda run: ~run.state.converged & (run.n_steps < max_steps),
+        advance,
+        Run(state, empty, jnp.array(0)),
+    )
+
+
+def run_scan(step: Step, state: Any, data: Any, n_steps: int) -> Run:
+    """A compiled loop of fixed length, which `jax.grad` can differentiate."""
+    state, infos = jax.lax.scan(lambda state, _: step(state, data), state, length=n_steps)
+    return Run(state, infos, jnp.array(n_steps))
+
+
+def run_on_host(
+    step: Step, state: Any, data: Any, n_steps: int, watch: Callable[[int, Any], None]
+) -> Run:
+    """A Python loop of at least one step, which shows each step's number and info to `watch`."""
+    infos = []
+    state, pending = step(state, data)
+    for number in range(1, n_steps + 1):
+        info = pending
+        if number < n_steps:  # queued first, so that an accelerator works while the host looks
+            state, pending = step(state, data)
+        infos.append(jax.device_get(info))
+        watch(number, infos[-1])
+    return Run(state, jax.tree.map(lambda *rows: np.stack(rows), *infos), np.int32(n_steps))
+
+
+def run_restarts(
+    start: Callable[[PRNGKeyArray], Any], key: PRNGKeyArray, n_starts: int, elements: int
+) -> Any:
+    """Stack the results of `n_starts` starts, each of which works on `elements` values.
+
+    They run under `vmap`, as many at a time as fit a block. A start's key depends on its number
+    alone, so more starts include the fewer.
+    """
+    room = max(block_elements() // elements, 1)
+    together = max(size for size in range(1, min(room, n_starts) + 1) if n_starts % size == 0)
+    return jax.lax.map(
+        lambda number: start(jax.random.fold_in(key, number)),
+        jnp.arange(n_starts),
+        batch_size=together if together > 1 else None,
+    )

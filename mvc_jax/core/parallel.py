@@ -1,0 +1,35 @@
+"""Run the views' networks side by side: on threads on a CPU, in one program elsewhere."""
+
+import functools
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import jax
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def eager_on_cpu(arguments: Any) -> bool:
+    """Whether a call with these arguments runs at once on a CPU, outside any JAX transformation."""
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))
+    return jax.default_backend() == "cpu" and not traced
+
+
+def jit_unless_cpu(function: _Function) -> _Function:
+    """Compile a pure function whole, except on a CPU, where its compiled parts can use threads."""
+    whole = jax.jit(function)
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Any:
+        return function(*arguments) if eager_on_cpu(arguments) else whole(*arguments)
+
+    return run  # type: ignore[return-value]
+
+
+def side_by_side(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """`[function(*call) for call in calls]`. XLA gives a small network only one core of a CPU."""
+    if len(calls) == 1 or not eager_on_cpu(calls):
+        return [function(*call) for call in calls]
+    with ThreadPoolExecutor(len(calls)) as threads:
+        return list(threads.map(lambda call: jax.block_until_ready(function(*call)), calls))

@@ -1,0 +1,107 @@
+"""The one minibatch trainer."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from mvc_jax.core.method import Progress, method
+from mvc_jax.core.parallel import eager_on_cpu
+from mvc_jax.core.settings import Positive
+from mvc_jax.errors import FitError
+from mvc_jax.ops.seeding import random_rows
+
+OptimizerName = Literal["adam", "sgd"]
+
+# (params, batch, key) -> (loss, anything to average). A `jax.tree_util.Partial`, so that what
+# it binds is traced rather than compiled in.
+Loss = Callable[[Any, Any, PRNGKeyArray], tuple[Array, Any]]
+
+
+class TrainState(NamedTuple):
+    params: Any
+    optimizer_state: optax.OptState
+
+
+@functools.partial(jax.jit, static_argnames=("n_rows", "batch_size"))
+def epoch_batches(
+    key: PRNGKeyArray, epoch: Array, n_rows: int, batch_size: int
+) -> tuple[Int[Array, "batches size"], PRNGKeyArray]:
+    """An epoch's shuffled row numbers, and a key for each batch. A few rows may sit one out."""
+    size = min(batch_size, n_rows)
+    keys = jax.random.split(jax.random.fold_in(key, epoch), n_rows // size + 1)
+    return random_rows(keys[0], n_rows, n_rows // size * size).reshape(-1, size), keys[1:]
+
+
+@method
+class Trainer:
+    """An optimiser's settings, with pure `init` and `epoch`."""
+
+    learning_rate: Positive
+    optimizer: OptimizerName = "adam"
+    # On a CPU a convolution's gradient is many times slower inside `scan` than outside it.
+    convolutional: bool = False
+
+    def _transformation(self) -> optax.GradientTransformation:
+        if self.optimizer == "sgd":
+            return optax.sgd(self.learning_rate, momentum=0.9)
+        return optax.adam(self.learning_rate)
+
+    @jax.jit
+    def init(self, params: Any) -> TrainState:
+        return TrainState(params, self._transformation().init(params))
+
+    @jax.jit
+    def init_each(self, params: tuple[Any, ...]) -> tuple[TrainState, ...]:
+        """`init` for several networks that train apart."""
+        return tuple(map(self.init, params))
+
+    @jax.jit
+    def update(
+        self, loss: Loss, state: TrainState, rows: Any, batch: tuple[Array, PRNGKeyArray]
+    ) -> tuple[TrainState, Any]:
+        """One gradient step on one batch of `rows`, a tree of arrays with samples in rows."""
+        numbers, key = batch
+        taken = jax.tree.map(lambda array: array[numbers], rows)
+        gradients, report = jax.grad(loss, has_aux=True)(state.params, taken, key)
+        updates, moments = self._transformation().update(gradients, state.optimizer_state)
+        return TrainState(optax.apply_updates(state.params, updates), moments), report
+
+    def epoch(
+        self, loss: Loss, state: TrainState, rows: Any, batches: tuple[Array, PRNGKeyArray]
+    ) -> tuple[TrainState, Any]:
+        """`update` on each of `epoch_batches`, with the mean of what the loss reports."""
+        if not (self.convolutional and eager_on_cpu((self, loss, state, rows, batches))):
+            return self._scan(loss, state, rows, batches)
+        reports = []
+        for batch in zip(*batches, strict=True):
+            state, report = self.update(loss, state, rows, batch)
+            reports.append(report)
+        return state, jax.tree.map(lambda *values: np.mean(values), *reports)
+
+    @jax.jit
+    def _scan(
+        self, loss: Loss, state: TrainState, rows: Any, batches: tuple[Array, PRNGKeyArray]
+    ) -> tuple[TrainState, Any]:
+        state, reports = jax.lax.scan(
+            lambda state, batch: self.update(loss, state, rows, batch), state, batches
+        )
+        return state, jax.tree.map(jnp.mean, reports)
+
+    def watcher(self, stage: str, n_epochs: int, progress: Progress) -> Callable[[int, Any], None]:
+        """For `run_on_host`: show progress, and stop at the first epoch that diverges."""
+
+        def watch(epoch: int, info: Any) -> None:
+            if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(info)):
+                raise FitError(
+                    f"The loss is not finite in epoch {epoch} of {stage}. The likely cause is "
+                    f"learning_rate={self.learning_rate:g} being too high, or unscaled input."
+                )
+            progress(stage, epoch, n_epochs)
+
+        return watch

@@ -1,0 +1,107 @@
+"""Views on the device, and the one way to pass over their rows in blocks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+from jaxtyping import Array, Bool, Float, Int
+
+
+def block_elements() -> int:
+    """How large a block's largest intermediate array may be: it stays in a CPU's cache."""
+    return 2**21 if jax.default_backend() == "cpu" else 2**28
+
+
+def zero_absent(array: Array, present: Bool[Array, " rows"]) -> Array:
+    return jnp.where(present.reshape((-1,) + (1,) * (array.ndim - 1)), array, 0)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Views:
+    """What a method sees: float arrays with samples in rows, zero where a sample lacks a view."""
+
+    arrays: tuple[Array, ...]
+    present: Bool[Array, "rows views"]
+
+    @classmethod
+    def complete(cls, arrays: Sequence[ArrayLike]) -> "Views":
+        """Views in which every sample is present."""
+        placed = tuple(jnp.asarray(array) for array in arrays)
+        return cls(placed, jnp.ones((len(placed[0]), len(placed)), bool))
+
+    @property
+    def n_rows(self) -> int:
+        return self.present.shape[0]
+
+    @property
+    def n_views(self) -> int:
+        return len(self.arrays)
+
+    @jax.jit
+    def columns(self) -> tuple[Bool[Array, " rows"], ...]:
+        """For each view, which rows are present."""
+        return tuple(self.present.T)
+
+    def by_view(self) -> list[tuple[Array, Bool[Array, " rows"]]]:
+        return list(zip(self.arrays, self.columns(), strict=True))
+
+    def take(self, rows: Int[Array, " taken"]) -> "Views":
+        return jax.tree.map(lambda array: array[rows], self)
+
+    def with_arrays(self, arrays: Sequence[Array]) -> "Views":
+        """The same samples described by other arrays, which are zeroed where absent."""
+        masked = (zero_absent(array, self.present[:, index]) for index, array in enumerate(arrays))
+        return Views(tuple(masked), self.present)
+
+    def counts(self) -> Int[Array, " views"]:
+        """How many rows each view has, but at least one, as callers divide by it."""
+        return jnp.maximum(jnp.sum(self.present, axis=0), 1)
+
+    def means(self) -> tuple[Float[Array, " width"], ...]:
+        counts = self.counts()
+        return tuple(jnp.sum(array, 0) / counts[index] for index, array in enumerate(self.arrays))
+
+    def minus(self, origins: Sequence[Array]) -> "Views":
+        shifted = zip(self.arrays, origins, strict=True)
+        return self.with_arrays([array - origin[None] for array, origin in shifted])
+
+    def scan(
+        self, function: Callable[..., tuple[Any, Any]], *extras: Any, width: int
+    ) -> tuple[Any, Any]:
+        """Apply `function(block, *extras of the block) -> (row outputs, statistics)` to all rows.
+
+        Row outputs are joined and statistics are added. `width` is the number of values that
+        the function holds for each row, which sets the size of a block.
+        """
+        n_blocks = -(-self.n_rows // max(block_elements() // max(width, 32), 256))
+        if n_blocks == 1:
+            return function(self, *extras)
+        size = -(-self.n_rows // n_blocks)
+
+        def run(start: ArrayLike, length: int) -> tuple[Any, Any]:
+            def cut(array: Array) -> Array:
+                return jax.lax.dynamic_slice_in_dim(array, start, length)
+
+            return function(*jax.tree.map(cut, (self, *extras)))
+
+        def add_block(totals: Any, start: Array) -> tuple[Any, Any]:
+            outputs, statistics = run(start, size)
+            return jax.tree.map(jnp.add, totals, statistics), outputs
+
+        whole = (self.n_rows - 1) // size
+        last, totals = run(whole * size, self.n_rows - whole * size)
+        totals, stacked = jax.lax.scan(add_block, totals, jnp.arange(whole) * size)
+        joined = jax.tree.map(
+            lambda blocks, tail: jnp.concatenate([blocks.reshape(-1, *tail.shape[1:]), tail]),
+            stacked,
+            last,
+        )
+        return joined, totals
+
+    def map(self, function: Callable[..., Any], *extras: Any, width: int) -> Any:
+        """`scan` for a function that has row outputs only."""
+        return self.scan(lambda *block: (function(*block), None), *extras, width=width)[0]

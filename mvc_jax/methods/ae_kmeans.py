@@ -1,0 +1,239 @@
+"""Autoencoders, then multi-view k-means on their codes (Liu, Cao and Liang 2022, Eq. 6 and 16)."""
+
+import functools
+from typing import Any, ClassVar, Literal, NamedTuple, TypedDict
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from mvc_jax.core.drivers import run_on_host
+from mvc_jax.core.method import Assignment, Fitted, Method, Progress, method, silent
+from mvc_jax.core.parallel import jit_unless_cpu, side_by_side
+from mvc_jax.core.settings import AboveOne, Count, Natural, NonNegative, Positive
+from mvc_jax.core.trainer import Trainer, TrainState, epoch_batches
+from mvc_jax.data.views import Views
+from mvc_jax.methods.multiview_kmeans import KMeansParams, MultiViewKMeans, Seeding
+from mvc_jax.nets.autoencoder import (
+    Autoencoder,
+    Params,
+    convolutional_autoencoder,
+    dense_autoencoder,
+)
+from mvc_jax.ops.distances import unit_rows
+
+
+class AutoencoderParams(TypedDict):
+    networks: tuple[Params, ...]
+    clusters: KMeansParams
+
+
+class PretrainState(NamedTuple):
+    networks: tuple[TrainState, ...]
+    key: PRNGKeyArray
+    epoch: Array
+
+
+def mean_squared_distance(left: Array, right: Array, present: Bool[Array, " rows"]) -> Array:
+    """Summed over a sample's values and averaged over rows, of which absent ones count zero."""
+    errors = jnp.square(left - right).reshape(len(left), -1)
+    return jnp.sum(errors * present[:, None]) / len(left)
+
+
+def corrupt(key: PRNGKeyArray, inputs: Array, noise: float | None) -> Array:
+    """Add uniform noise whose deviation is `noise` times the batch's, column by column."""
+    if noise is None:
+        return inputs
+    draws = jax.random.uniform(key, inputs.shape, inputs.dtype, -(3**0.5), 3**0.5)
+    return inputs + noise * draws * jnp.std(inputs, axis=0, keepdims=True)
+
+
+def reconstruction_loss(
+    network: Autoencoder,
+    noise: float | None,
+    params: Params,
+    batch: tuple[Array, Array],
+    key: PRNGKeyArray,
+) -> tuple[Array, Array]:
+    """Eq. 6, for a batch of inputs and whether each is present."""
+    inputs, present = batch
+    outputs = network.decode(params, network.encode(params, corrupt(key, inputs, noise)))
+    loss = mean_squared_distance(outputs, inputs, present)
+    return loss, loss
+
+
+@jax.jit
+def encode_views(
+    networks: tuple[Autoencoder, ...], params: tuple[Params, ...], data: Views
+) -> Views:
+    """Each view's codes, a block of rows at a time."""
+
+    def encode(block: Views) -> Views:
+        parts = zip(networks, params, block.arrays, strict=True)
+        # A GPU's default precision would make a row's label depend on the rows sent with it.
+        with jax.default_matmul_precision("highest"):
+            return block.with_arrays([network.encode(own, view) for network, own, view in parts])
+
+    return data.map(encode, width=max(network.widest for network in networks))
+
+
+@method
+class AEMultiViewKMeans(Method):
+    """An autoencoder for each view, then weighted multi-view k-means on the codes.
+
+    Attributes:
+        widths: The dense encoder's layers; the last is the code.
+        image_code_width: The code of the convolutional encoder, which image views get.
+        pretraining: Train one layer at a time, as the paper does, or all together.
+        pretrain_epochs: For each layer if layer-wise. None: the paper's 100, or 200 for images.
+        batch_size: None: a hundredth of the rows, as in the paper.
+        learning_rate: Adam's.
+        noise: The deviation of noise added to the inputs in training, relative to their own.
+        normalize: Whether codes are scaled to length one before they are clustered.
+        p, damping, learn_weights, seeding, n_init: As in `MultiViewKMeans`.
+    """
+
+    widths: tuple[Count, ...] = (100, 50, 30)
+    image_code_width: Count = 10
+    pretraining: Literal["layerwise", "joint"] = "joint"
+    pretrain_epochs: Natural | None = 50
+    batch_size: Count | None = 64
+    learning_rate: Positive = 1e-3
+    noise: NonNegative | None = 0.5
+    normalize: bool = True
+    p: AboveOne = 16.0
+    damping: NonNegative = 1.0
+    learn_weights: bool = True
+    seeding: Seeding = "k-means++"
+    n_init: Count = 10
+
+    takes_images: ClassVar[bool] = True
+    paper_settings: ClassVar[dict[str, Any]] = MultiViewKMeans.paper_settings | {
+        "pretraining": "layerwise",
+        "pretrain_epochs": None,
+        "batch_size": None,
+        "noise": None,
+        "normalize": False,
+    }
+
+    def networks(self, data: Views) -> tuple[Autoencoder, ...]:
+        return tuple(
+            dense_autoencoder(view.shape[1], self.widths)
+            if view.ndim == 2
+            else convolutional_autoencoder(view.shape[1:], self.image_code_width)
+            for view in data.arrays
+        )
+
+    @jax.jit
+    def initial_networks(self, key: PRNGKeyArray, data: Views) -> tuple[Params, ...]:
+        keys = jax.random.split(key, data.n_views)
+        return tuple(each.init(key) for each, key in zip(self.networks(data), keys, strict=True))
+
+    def trainer(self, network: Autoencoder) -> Trainer:
+        return Trainer(learning_rate=self.learning_rate, convolutional=network.convolutional)
+
+    def batches(self, key: PRNGKeyArray, epoch: Array, n_rows: int) -> tuple[Array, PRNGKeyArray]:
+        return epoch_batches(key, epoch, n_rows, self.batch_size or max(round(n_rows / 100), 1))
+
+    def kmeans(self) -> MultiViewKMeans:
+        return MultiViewKMeans(
+            self.k,
+            p=self.p,
+            damping=self.damping,
+            learn_weights=self.learn_weights,
+            seeding=self.seeding,
+            n_init=self.n_init,
+        )
+
+    @jit_unless_cpu
+    def pretrain_step(
+        self, networks: tuple[Autoencoder, ...], state: PretrainState, data: Views
+    ) -> tuple[PretrainState, Float[Array, " views"]]:
+        """An epoch of reconstruction for each view."""
+        batches = self.batches(state.key, state.epoch, data.n_rows)
+        calls = [
+            (
+                self.trainer(network),
+                Partial(reconstruction_loss, network, self.noise),
+                *own,
+                batches,
+            )
+            for network, *own in zip(networks, state.networks, data.by_view(), strict=True)
+        ]
+        trained, losses = zip(*side_by_side(Trainer.epoch, calls), strict=True)
+        return PretrainState(trained, state.key, state.epoch + 1), jnp.stack(losses)
+
+    def pretrain(
+        self, key: PRNGKeyArray, data: Views, progress: Progress = silent
+    ) -> tuple[Params, ...]:
+        """Each view's autoencoder, trained to reconstruct. `fit` takes it as `pretrained`."""
+        networks = self.networks(data)
+        params = self.initial_networks(key, data)
+        if self.pretraining == "joint":
+            return self._reconstruct(key, networks, params, data, "pretraining", progress)
+        stacks = [list(own) for own in params]
+        inputs = list(data.arrays)
+        for depth in range(max(map(len, stacks))):
+            active = [view for view, stack in enumerate(stacks) if depth < len(stack)]
+            layers = tuple(Autoencoder((networks[view].layers[depth],)) for view in active)
+            rows = Views(tuple(inputs[view] for view in active), data.present[:, np.array(active)])
+            own = tuple((stacks[view][depth],) for view in active)
+            stage = f"pretraining layer {depth + 1}"
+            images = any(networks[view].convolutional for view in active)
+            own = self._reconstruct(
+                jax.random.fold_in(key, depth), layers, own, rows, stage, progress, images
+            )
+            codes = encode_views(layers, own, rows).arrays
+            for view, (layer,), code in zip(active, own, codes, strict=True):
+                stacks[view][depth], inputs[view] = layer, code
+        return tuple(map(tuple, stacks))
+
+    def _reconstruct(
+        self,
+        key: PRNGKeyArray,
+        networks: tuple[Autoencoder, ...],
+        params: tuple[Params, ...],
+        data: Views,
+        stage: str,
+        progress: Progress,
+        images: bool = False,
+    ) -> tuple[Params, ...]:
+        published = 200 if images or any(each.convolutional for each in networks) else 100
+        n_epochs = published if self.pretrain_epochs is None else self.pretrain_epochs
+        if n_epochs == 0:
+            return params
+        trainer = self.trainer(networks[0])
+        state = PretrainState(trainer.init_each(params), key, jnp.array(0))
+        step = functools.partial(self.pretrain_step, networks)
+        run = run_on_host(step, state, data, n_epochs, trainer.watcher(stage, n_epochs, progress))
+        return tuple(each.params for each in run.state.networks)
+
+    @jax.jit
+    def clustered_codes(self, codes: Views) -> Views:
+        """The codes as the assignment sees them."""
+        return (
+            Views(tuple(map(unit_rows, codes.arrays)), codes.present) if self.normalize else codes
+        )
+
+    def fit(
+        self,
+        key: PRNGKeyArray,
+        data: Views,
+        progress: Progress = silent,
+        *,
+        pretrained: tuple[Params, ...] | None = None,
+    ) -> Fitted:
+        pretrain_key, start_key, _ = jax.random.split(key, 3)
+        networks = pretrained or self.pretrain(pretrain_key, data, progress)
+        codes = self.clustered_codes(encode_views(self.networks(data), networks, data))
+        clusters = self.kmeans().fit(start_key, codes)
+        return clusters._replace(
+            params=AutoencoderParams(networks=networks, clusters=clusters.params)
+        )
+
+    @jax.jit
+    def assign(self, params: AutoencoderParams, data: Views) -> Assignment:
+        codes = encode_views(self.networks(data), params["networks"], data)
+        return self.kmeans().assign(params["clusters"], self.clustered_codes(codes))

@@ -1,0 +1,203 @@
+"""MKKM on a subset, carried to all rows by a network (Wang et al. 2017, Algorithms 1 and 2)."""
+
+import dataclasses
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypedDict
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.tree_util import Partial
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from mvc_jax.core.drivers import run_on_host
+from mvc_jax.core.method import Assignment, Fitted, Method, Progress, method, silent
+from mvc_jax.core.settings import Count, NonNegative, Positive
+from mvc_jax.core.trainer import OptimizerName, Trainer, TrainState, epoch_batches
+from mvc_jax.data.views import Views
+from mvc_jax.errors import InputError
+from mvc_jax.methods.kernel_kmeans import AverageKernelKMeans, KernelSolution, directions
+from mvc_jax.methods.mkkm import MKKM
+from mvc_jax.methods.multiview_kmeans import KMeansParams, plain_kmeans
+from mvc_jax.nets.initializer import initial_parameters
+from mvc_jax.nets.regressor import IndicatorRegressor
+from mvc_jax.ops.distances import matmul, squared_norms
+from mvc_jax.ops.eigen import top_eigenpairs
+from mvc_jax.ops.seeding import random_rows
+
+
+class RegressionState(NamedTuple):
+    network: TrainState
+    key: PRNGKeyArray
+    epoch: Array
+
+
+class Examples(NamedTuple):
+    """The rows that the network learns from, and their rows of H."""
+
+    inputs: tuple[Array, ...]
+    targets: Float[Array, "rows clusters"]
+
+
+class ApproxParams(TypedDict):
+    extension: Any  # the network with its input scales, or the teacher's Nystrom extension
+    axes: Float[Array, "clusters components"] | None
+    clusters: KMeansParams
+
+
+@method
+class ApproxMKKM(Method):
+    """A kernel method on a uniform subset, extended to all rows, then k-means.
+
+    Attributes:
+        teacher: The kernel method. Its `n_clusters` and `preprocess` are this method's.
+        subset_size: The rows that the teacher sees. None: 2,000, or 10 for each cluster if more.
+        extension: The paper's network, or Nystrom's closed form, which needs no training.
+        widths: The three hidden dense layers.
+        channels: Of each view's convolution.
+        penalty: The coefficient of the parameters' norm in Eq. 3.
+        pca_components: If given, PCA reduces H's k columns to this many before k-means.
+        n_init: The number of k-means starts.
+    """
+
+    teacher: AverageKernelKMeans = MKKM()
+    subset_size: Count | None = None
+    extension: Literal["network", "nystrom"] = "network"
+    widths: tuple[Count, Count, Count] = (128, 128, 128)
+    channels: Count = 4
+    epochs: Count = 30
+    batch_size: Count = 64
+    optimizer: OptimizerName = "adam"
+    learning_rate: Positive = 2e-3
+    penalty: NonNegative = 1e-3
+    pca_components: Count | None = None
+    n_init: Count = 10
+
+    paper_settings: ClassVar[dict[str, Any]] = {
+        "preprocess": "minmax",
+        "teacher": MKKM.paper(),
+        "optimizer": "sgd",
+        "learning_rate": 0.03,
+        "epochs": 100,
+    }
+
+    @property
+    def kernel_method(self) -> AverageKernelKMeans:
+        return dataclasses.replace(self.teacher, n_clusters=self.k)
+
+    @property
+    def network(self) -> IndicatorRegressor:
+        return IndicatorRegressor(self.k, self.widths, self.channels)
+
+    @property
+    def trainer(self) -> Trainer:
+        return Trainer(learning_rate=self.learning_rate, optimizer=self.optimizer)
+
+    def subset_rows(self, n_rows: int) -> int:
+        return min(self.subset_size or max(2000, 10 * self.k), n_rows)
+
+    def regression_loss(
+        self, params: Any, batch: Examples, key: PRNGKeyArray
+    ) -> tuple[Array, Array]:
+        """Eq. 3, with H scaled to rows of about length one."""
+        errors = self.network.apply({"params": params}, batch.inputs) - batch.targets
+        loss = jnp.mean(squared_norms(errors)) + self.penalty * optax.tree.norm(params)
+        return loss, loss
+
+    @jax.jit
+    def init(self, key: PRNGKeyArray, examples: Examples) -> RegressionState:
+        network_key, batch_key = jax.random.split(key)
+        params = initial_parameters(network_key, self.network, examples.inputs)
+        return RegressionState(self.trainer.init(params), batch_key, jnp.array(0))
+
+    @jax.jit
+    def step(self, state: RegressionState, examples: Examples) -> tuple[RegressionState, Array]:
+        """One epoch of Algorithm 1."""
+        batches = epoch_batches(state.key, state.epoch, len(examples.targets), self.batch_size)
+        loss = Partial(ApproxMKKM.regression_loss, self)
+        network, mean_loss = self.trainer.epoch(loss, state.network, examples, batches)
+        return RegressionState(network, state.key, state.epoch + 1), mean_loss
+
+    @jax.jit
+    def teach(self, key: PRNGKeyArray, data: Views) -> tuple[Views, KernelSolution]:
+        """A uniform subset, and the teacher's solution on it."""
+        subset_key, solve_key = jax.random.split(key)
+        subset = data.take(random_rows(subset_key, data.n_rows, self.subset_rows(data.n_rows)))
+        return subset, self.kernel_method.solve(solve_key, subset)
+
+    @jax.jit
+    def extend(self, extension: Any, data: Views) -> Float[Array, "rows clusters"]:
+        """The approximate H of any rows, a block at a time (Algorithm 2, line 1)."""
+        if self.extension == "nystrom":
+            return self.kernel_method.extend(extension, data)
+
+        def embed(block: Views) -> Array:
+            with jax.default_matmul_precision("highest"):
+                inputs = _standardized(block, extension["origins"], extension["scales"])
+                return self.network.apply({"params": extension["network"]}, inputs)  # type: ignore[return-value]
+
+        return data.map(embed, width=self.channels * sum(view.shape[1] for view in data.arrays))
+
+    def fit(self, key: PRNGKeyArray, data: Views, progress: Progress = silent) -> Fitted:
+        teacher_key, network_key, cluster_key = jax.random.split(key, 3)
+        subset, solution = self.teach(teacher_key, data)
+        extension: Any = solution.extension
+        history = {}
+        if self.extension == "network":
+            extension, examples = _examples(subset, solution)
+            watch = self.trainer.watcher("training", self.epochs, progress)
+            state = self.init(network_key, examples)
+            run = run_on_host(self.step, state, examples, self.epochs, watch)
+            extension["network"] = run.state.network.params
+            history["regression_loss"] = run.history()
+        indicator = self.extend(extension, data)
+        axes = self._principal_axes(indicator)
+        clusters = plain_kmeans(self.k, self.n_init).fit(cluster_key, _reduced(indicator, axes))
+        params = ApproxParams(extension=extension, axes=axes, clusters=clusters.params)
+        fitted = self.kernel_method.fitted(solution, params, clusters.assignment, data.n_views)
+        return fitted._replace(objective=clusters.objective, history=fitted.history | history)
+
+    @jax.jit
+    def _principal_axes(self, indicator: Array) -> Array | None:
+        if self.pca_components is None:
+            return None
+        rows = directions(indicator)
+        (centred,) = rows.minus(rows.means()).arrays
+        covariance = matmul(centred.T, centred)
+        return top_eigenpairs(covariance, covariance[:, : self.pca_components]).vectors
+
+    @jax.jit
+    def assign(self, params: ApproxParams, data: Views) -> Assignment:
+        reduced = _reduced(self.extend(params["extension"], data), params["axes"])
+        return plain_kmeans(self.k, self.n_init).assign(params["clusters"], reduced)
+
+    def for_input(self, shapes: list[tuple[int, ...]], kernels: bool) -> Self:
+        if "precomputed" in self.teacher.kernels:
+            raise InputError("ApproxMKKM needs features. Give precomputed kernels to MKKM itself.")
+        if (self.subset_size or self.k) < self.k:
+            raise InputError(f"subset_size must be at least n_clusters, which is {self.k}.")
+        if (self.pca_components or 0) > self.k:
+            raise InputError(f"pca_components must be at most n_clusters, which is {self.k}.")
+        return self
+
+    def working_bytes(self, n_rows: int, n_views: int) -> int:
+        return self.teacher.working_bytes(self.subset_rows(n_rows), n_views)
+
+
+def _standardized(data: Views, origins: tuple[Array, ...], scales: Array) -> tuple[Array, ...]:
+    return tuple(view * scales[index] for index, view in enumerate(data.minus(origins).arrays))
+
+
+@jax.jit
+def _examples(subset: Views, solution: KernelSolution) -> tuple[dict[str, Any], Examples]:
+    """The teacher's centring and scaling for the network's inputs, and its training set."""
+    landmarks = solution.extension["landmarks"]
+    origins = tuple(own["origin"] for own in landmarks)
+    scales = jnp.stack([own["scale"] * len(own["origin"]) ** 0.5 for own in landmarks])
+    examples = Examples(_standardized(subset, origins, scales), solution.embedding)
+    return {"origins": origins, "scales": scales}, examples
+
+
+@jax.jit
+def _reduced(indicator: Array, axes: Array | None) -> Views:
+    rows = directions(indicator)
+    return rows if axes is None else Views.complete([matmul(rows.arrays[0], axes)])

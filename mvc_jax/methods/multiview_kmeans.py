@@ -1,0 +1,279 @@
+"""Weighted multi-view k-means (Liu, Cao and Liang 2022, Eq. 2, 14 and 15)."""
+
+import math
+from typing import Any, ClassVar, Literal, NamedTuple, TypedDict
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from mvc_jax.core.drivers import Run, run_restarts, run_until_converged
+from mvc_jax.core.method import Assignment, Fitted, Method, Progress, method, silent
+from mvc_jax.core.settings import AboveOne, Count, NonNegative
+from mvc_jax.data.views import Views
+from mvc_jax.ops.centroids import (
+    ClusterSums,
+    cluster_means,
+    cluster_sums,
+    move_empty_clusters,
+    view_losses,
+)
+from mvc_jax.ops.distances import assignment_costs, lowest, margin, view_norms
+from mvc_jax.ops.seeding import kmeans_plus_plus_rows, random_rows
+from mvc_jax.ops.weights import (
+    equal_log_weights,
+    log_objective,
+    log_view_weights,
+    view_coefficients,
+)
+
+Seeding = Literal["k-means++", "random"]
+
+
+class KMeansState(NamedTuple):
+    centroids: tuple[Float[Array, "clusters width"], ...]
+    log_weights: Float[Array, " views"]
+    norms: Float[Array, "rows views"]  # of the data, kept to save a pass in each step
+    converged: Bool[Array, ""]
+
+
+class KMeansInfo(NamedTuple):
+    log_objective: Float[Array, ""]
+    view_weights: Float[Array, " views"]
+
+
+class KMeansParams(TypedDict):
+    origins: tuple[Array, ...]
+    centroids: tuple[Array, ...]  # measured from the origins
+    coefficients: Float[Array, " views"]
+
+
+class KMeansSolution(NamedTuple):
+    params: KMeansParams
+    labels: Int[Array, " rows"]
+    confidence: Float[Array, " rows"]
+    shares: Float[Array, " views"]
+    info: KMeansInfo  # at the result
+    run: Run
+
+
+def nearest_centroids(
+    data: Views, centroids: tuple[Array, ...], coefficients: Array
+) -> tuple[Int[Array, " rows"], Float[Array, " rows"]]:
+    """Each row's cluster (Eq. 9), and its margin over the next best."""
+
+    def label(block: Views) -> tuple[Array, Array]:
+        costs = assignment_costs(block.arrays, block.present, centroids, coefficients)
+        labels, _ = lowest(costs)
+        return labels, margin(costs, labels)
+
+    return data.map(label, width=len(centroids[0]))
+
+
+def centroids_of(
+    data: Views, labels: Int[Array, " rows"], n_clusters: int
+) -> tuple[Float[Array, "clusters width"], ...]:
+    """Each view's cluster means under given labels (Eq. 7)."""
+
+    def add(block: Views, own: Array) -> tuple[None, ClusterSums]:
+        return None, cluster_sums(block.arrays, block.present, own, n_clusters)
+
+    return cluster_means(data.scan(add, labels, width=n_clusters)[1])
+
+
+def losses_around(
+    data: Views, centroids: tuple[Array, ...], labels: Int[Array, " rows"]
+) -> Float[Array, " views"]:
+    """Each view's loss over all rows (D_v, Eq. 10)."""
+
+    def add(block: Views, own: Array) -> tuple[None, Array]:
+        return None, view_losses(block.arrays, block.present, centroids, own)
+
+    return data.scan(add, labels, width=max(view.shape[1] for view in data.arrays))[1]
+
+
+def weighted_join(data: Views, coefficients: Array) -> Float[Array, "rows width"]:
+    """The views side by side, so that plain distances are the weighted ones."""
+    return jnp.hstack([view * jnp.sqrt(coefficients[i]) for i, view in enumerate(data.arrays)])
+
+
+def losses_for_weights(losses: Array, scatters: Array, data: Views, damping: float) -> Array:
+    """The view losses that weights are set from: damped, and as if no row were absent."""
+    return (losses + damping * scatters) * (data.n_rows / data.counts())
+
+
+@method
+class MultiViewKMeans(Method):
+    """k-means with one partition for all views and a closed-form weight for each.
+
+    Attributes:
+        p: The exponent of the weights. Near 1 the best view takes all; a large p evens them.
+        damping: This multiple of a view's total scatter is added to its loss, so that a view
+            with few columns, whose loss can be near zero, cannot take over. The paper has 0.
+        learn_weights: Whether weights follow Eq. 14 or stay equal.
+        seeding: How each start chooses its first centroids.
+        n_init: The number of starts, of which the lowest objective is kept.
+        max_iter: The most steps that a start takes.
+        tolerance: Stop when moving the centroids gains less than this share of the objective.
+    """
+
+    p: AboveOne = 4.0
+    damping: NonNegative = 1.0
+    learn_weights: bool = True
+    seeding: Seeding = "k-means++"
+    n_init: Count = 10
+    max_iter: Count = 300
+    tolerance: NonNegative = 1e-5
+
+    paper_settings: ClassVar[dict[str, Any]] = {
+        "preprocess": "zscore",
+        "p": 16.0,
+        "damping": 0.0,
+        "seeding": "random",
+        "n_init": 1,
+    }
+
+    def init(self, key: PRNGKeyArray, data: Views) -> KMeansState:
+        """Seed the centroids on rows of `data`, which should be centred."""
+        if self.seeding == "random":
+            rows = random_rows(key, data.n_rows, self.k)
+        else:
+            rows = kmeans_plus_plus_rows(key, data.arrays, data.present, self.k)
+        return self.state_at(data.take(rows).arrays, data)
+
+    def state_at(
+        self, centroids: tuple[Array, ...], data: Views, log_weights: Array | None = None
+    ) -> KMeansState:
+        """The state that starts from given centroids."""
+        log_weights = equal_log_weights(data.n_views) if log_weights is None else log_weights
+        return KMeansState(centroids, log_weights, view_norms(data.arrays), jnp.array(False))
+
+    def step(self, state: KMeansState, data: Views) -> tuple[KMeansState, KMeansInfo]:
+        """Assign the rows, then update the centroids, then the weights."""
+        coefficients = view_coefficients(state.log_weights, self.p)
+
+        def assign(block: Views, norms: Array) -> tuple[Array, ClusterSums]:
+            views, present = block.arrays, block.present
+            labels, costs = lowest(
+                assignment_costs(views, present, state.centroids, coefficients, norms)
+            )
+            return costs, cluster_sums(views, present, labels, self.k)
+
+        costs, totals = data.scan(assign, state.norms, width=self.k)
+        means = cluster_means(totals)
+        scatters = jnp.sum(state.norms, axis=0)
+        # Scatter within clusters is the total less that between them, down to rounding.
+        losses = scatters - jnp.sum(totals.counts * view_norms(means), axis=0)
+        losses = jnp.maximum(losses, 1e-7 * scatters)
+        damped = losses_for_weights(losses, scatters, data, self.damping)
+        log_weights = log_view_weights(damped, self.p) if self.learn_weights else state.log_weights
+
+        moves = view_norms([new - old for new, old in zip(means, state.centroids, strict=True)])
+        gain = jnp.sum(coefficients * jnp.sum(totals.counts * moves, axis=0))
+        empty = jnp.sum(totals.counts, axis=1) == 0
+        converged = ~(gain > self.tolerance * jnp.sum(coefficients * losses)) & ~jnp.any(empty)
+        centroids = move_empty_clusters(data.arrays, means, empty, costs)
+        info = KMeansInfo(log_objective(damped, log_weights, self.p), jnp.exp(log_weights))
+        return KMeansState(centroids, log_weights, state.norms, converged), info
+
+    @jax.jit
+    def solve(
+        self, key: PRNGKeyArray, data: Views, centroids: tuple[Array, ...] | None = None
+    ) -> KMeansSolution:
+        """The whole fit as one compiled function; from `centroids` alone if they are given."""
+        origins = data.means()
+        data = data.minus(origins)
+        if centroids is None:
+            run = self._best_start(key, data)
+        else:
+            shifted = tuple(c - origin[None] for c, origin in zip(centroids, origins, strict=True))
+            run = self._converge(self.state_at(shifted, data), data)
+        state = run.state
+        coefficients = view_coefficients(state.log_weights, self.p)
+        labels, confidence = nearest_centroids(data, state.centroids, coefficients)
+        scatters = jnp.sum(state.norms, axis=0)
+        losses = losses_around(data, state.centroids, labels)
+        damped = losses_for_weights(losses, scatters, data, self.damping)
+        info = KMeansInfo(
+            log_objective(damped, state.log_weights, self.p), jnp.exp(state.log_weights)
+        )
+        params = KMeansParams(origins=origins, centroids=state.centroids, coefficients=coefficients)
+        shares = coefficients * scatters / jnp.sum(coefficients * scatters)
+        return KMeansSolution(params, labels, confidence, shares, info, run._replace(state=None))
+
+    def _converge(self, state: KMeansState, data: Views) -> Run:
+        return run_until_converged(self.step, state, data, self.max_iter)
+
+    def _best_start(self, key: PRNGKeyArray, data: Views) -> Run:
+        sample_key, start_key = jax.random.split(key)
+        sample_size = max(4096, 32 * self.k)
+        sampled = data.n_rows > 2 * sample_size
+        sample = data.take(random_rows(sample_key, data.n_rows, sample_size)) if sampled else data
+        runs = run_restarts(
+            lambda key: self._converge(self.init(key, sample), sample),
+            start_key,
+            self.n_init,
+            sample.n_rows * max(self.k, *(view.shape[1] for view in data.arrays)),
+        )
+        if sampled:
+            runs = self._finish_on_all_rows(runs, data)
+        best = jnp.argmin(_last_objectives(runs))
+        return jax.tree.map(lambda stacked: stacked[best], runs)
+
+    def _finish_on_all_rows(self, runs: Run, data: Views) -> Run:
+        """Go on with the best start, and with the first, so that one start is never better."""
+        everywhere = self.state_at(runs.state.centroids, data)
+
+        def resume(number: Array) -> KMeansState:
+            own = jax.tree.map(lambda stacked: stacked[number], runs.state)
+            return everywhere._replace(centroids=own.centroids, log_weights=own.log_weights)
+
+        finalists = jnp.zeros(1, int)
+        if self.n_init > 1:
+            # Ranked on all rows: the sample favours the starts that fit its own noise.
+            objectives = jax.lax.map(
+                lambda number: self.step(resume(number), data)[1].log_objective,
+                jnp.arange(1, self.n_init),
+            )
+            finalists = jnp.append(finalists, 1 + jnp.argmin(objectives))
+        return jax.lax.map(lambda number: self._converge(resume(number), data), finalists)
+
+    def fit(self, key: PRNGKeyArray, data: Views, progress: Progress = silent) -> Fitted:
+        return self.fitted(self.solve(key, data), data)
+
+    def fitted(self, solution: KMeansSolution, data: Views) -> Fitted:
+        """A solution as a method's result."""
+        steps = solution.run.history()
+        loss = np.exp(steps.log_objective.astype(np.float64))
+        embedding = _embed(solution.params, data)
+        return Fitted(
+            solution.params,
+            Assignment(solution.labels, solution.confidence, embedding),
+            solution.info.view_weights,
+            math.exp(solution.info.log_objective),
+            {"loss": loss, "view_weights": steps.view_weights},
+            solution.shares,
+        )
+
+    @jax.jit
+    def assign(self, params: KMeansParams, data: Views) -> Assignment:
+        centred = data.minus(params["origins"])
+        labels, confidence = nearest_centroids(centred, params["centroids"], params["coefficients"])
+        return Assignment(labels, confidence, _embed(params, data))
+
+
+@jax.jit
+def _embed(params: KMeansParams, data: Views) -> Array:
+    return weighted_join(data.minus(params["origins"]), params["coefficients"])
+
+
+def _last_objectives(runs: Run) -> Float[Array, " starts"]:
+    return runs.infos.log_objective[jnp.arange(len(runs.n_steps)), runs.n_steps - 1]
+
+
+def plain_kmeans(n_clusters: int, n_init: int, seeding: Seeding = "k-means++") -> MultiViewKMeans:
+    """Ordinary k-means, the last stage of the methods that learn an embedding."""
+    return MultiViewKMeans(
+        n_clusters, damping=0.0, learn_weights=False, seeding=seeding, n_init=n_init
+    )

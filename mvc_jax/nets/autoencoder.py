@@ -1,0 +1,120 @@
+"""Dense and convolutional autoencoders (CDMKM Table 3), as stacks of mirrored layers."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax
+from jaxtyping import Array, PRNGKeyArray
+
+from mvc_jax.nets.initializer import initial_parameters
+
+Params = tuple[Any, ...]  # one flax parameter dict for each layer
+
+# Kernel size and channels of each convolution; all have stride 2.
+CONVOLUTIONS = ((5, 32), (5, 64), (3, 128))
+
+
+class MirroredLayer(nn.Module):
+    """One step of the encoder with the step of the decoder that undoes it."""
+
+    shape: tuple[int, ...]  # of one input sample
+    outermost: bool  # its reconstruction is linear, as data may be negative
+
+    def encode(self, inputs: Array) -> Array:
+        raise NotImplementedError
+
+    def decode(self, codes: Array) -> Array:
+        raise NotImplementedError
+
+    def __call__(self, inputs: Array) -> Array:
+        return self.decode(self.encode(inputs))
+
+
+class DenseLayer(MirroredLayer):
+    width: int
+    innermost: bool  # its code is linear: a ReLU code dies, and then has no direction
+
+    def setup(self) -> None:
+        self.encoder = nn.Dense(self.width)
+        self.decoder = nn.Dense(math.prod(self.shape))
+
+    def encode(self, inputs: Array) -> Array:
+        codes = self.encoder(inputs.reshape(len(inputs), -1))
+        return codes if self.innermost else nn.relu(codes)
+
+    def decode(self, codes: Array) -> Array:
+        outputs = self.decoder(codes).reshape(len(codes), *self.shape)
+        return outputs if self.outermost else nn.relu(outputs)
+
+
+class ConvolutionLayer(MirroredLayer):
+    size: int
+    channels: int
+
+    def setup(self) -> None:
+        window = (self.size, self.size)
+        self.encoder = nn.Conv(self.channels, window, strides=2)
+        self.decoder = nn.ConvTranspose(math.prod(self.shape[2:]), window, strides=(2, 2))
+
+    def encode(self, inputs: Array) -> Array:
+        return nn.relu(self.encoder(inputs.reshape(*inputs.shape[:3], -1)))
+
+    def decode(self, codes: Array) -> Array:
+        height, width = self.shape[:2]  # an odd side comes back one too long
+        outputs = self.decoder(codes)[:, :height, :width].reshape(len(codes), *self.shape)
+        return outputs if self.outermost else nn.relu(outputs)
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Autoencoder:
+    """Pure `init`, `encode` and `decode` over a stack of layers."""
+
+    layers: tuple[MirroredLayer, ...]
+
+    @property
+    def convolutional(self) -> bool:
+        return any(isinstance(layer, ConvolutionLayer) for layer in self.layers)
+
+    @property
+    def widest(self) -> int:
+        """The most values that one sample has at the input of any layer."""
+        return max(math.prod(layer.shape) for layer in self.layers)
+
+    def init(self, key: PRNGKeyArray) -> Params:
+        keys = jax.random.split(key, len(self.layers))
+        return tuple(
+            initial_parameters(key, layer, jax.ShapeDtypeStruct((1, *layer.shape), "float32"))
+            for key, layer in zip(keys, self.layers, strict=True)
+        )
+
+    def encode(self, params: Params, inputs: Array) -> Array:
+        for layer, own in zip(self.layers, params, strict=True):
+            inputs = layer.apply({"params": own}, inputs, method="encode")  # type: ignore[assignment]
+        return inputs
+
+    def decode(self, params: Params, codes: Array) -> Array:
+        for layer, own in zip(self.layers[::-1], params[::-1], strict=True):
+            codes = layer.apply({"params": own}, codes, method="decode")  # type: ignore[assignment]
+        return codes
+
+
+def dense_autoencoder(n_features: int, widths: tuple[int, ...]) -> Autoencoder:
+    inputs = (n_features, *widths[:-1])
+    return Autoencoder(
+        tuple(
+            DenseLayer((inputs[depth],), depth == 0, width, depth == len(widths) - 1)
+            for depth, width in enumerate(widths)
+        )
+    )
+
+
+def convolutional_autoencoder(shape: tuple[int, ...], code_width: int) -> Autoencoder:
+    """For images of shape (height, width) or (height, width, channels)."""
+    layers: list[MirroredLayer] = []
+    for size, channels in CONVOLUTIONS:
+        layers.append(ConvolutionLayer(shape, not layers, size, channels))
+        shape = (-(-shape[0] // 2), -(-shape[1] // 2), channels)
+    return Autoencoder((*layers, DenseLayer(shape, False, code_width, True)))

@@ -1,0 +1,73 @@
+"""Inner products and distances at full float32 precision on every device."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+
+def matmul(left: Array, right: Array) -> Array:
+    """`left @ right`. The default is TF32 on a GPU and bfloat16 on a TPU, which misassigns rows."""
+    return jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST)
+
+
+def squared_norms(rows: Float[Array, "*rows width"]) -> Float[Array, "*rows"]:
+    return jnp.sum(jnp.square(rows), axis=-1)
+
+
+def unit_rows(rows: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
+    """Rows scaled to length one. A zero row stays zero, with a finite gradient."""
+    squares = squared_norms(rows)[..., None]
+    return rows * jax.lax.rsqrt(jnp.where(squares > 0, squares, 1))
+
+
+def squared_distances(
+    rows: Float[Array, "rows width"], others: Float[Array, "others width"]
+) -> Float[Array, "rows others"]:
+    """All pairwise squared distances. Centre the data first: a large offset cancels badly."""
+    norms = squared_norms(rows)[:, None] + squared_norms(others)[None, :]
+    return jnp.maximum(norms - 2 * matmul(rows, others.T), 0)
+
+
+def view_norms(views: Sequence[Array]) -> Float[Array, "rows views"]:
+    """The squared length of each row in each view."""
+    return jnp.stack([squared_norms(view) for view in views], axis=1)
+
+
+def assignment_costs(
+    views: Sequence[Array],
+    present: Bool[Array, "rows views"],
+    centroids: Sequence[Array],
+    coefficients: Float[Array, " views"],
+    norms: Float[Array, "rows views"] | None = None,
+) -> Float[Array, "rows clusters"]:
+    """Weighted squared distance to each centroid, over the views that a row has (CDMKM Eq. 9).
+
+    Absent rows must be zero. A loop passes `norms`, the rows' `view_norms`, to save a pass.
+    """
+    norms = view_norms(views) if norms is None else norms
+    costs = matmul(norms, coefficients)[:, None]
+    for index, (view, centres) in enumerate(zip(views, centroids, strict=True)):
+        lengths = present[:, index, None] * squared_norms(centres)[None, :]
+        costs = costs + coefficients[index] * (lengths - 2 * matmul(view, centres.T))
+    return jnp.maximum(costs, 0)
+
+
+def lowest(
+    costs: Float[Array, "rows clusters"],
+) -> tuple[Int[Array, " rows"], Float[Array, " rows"]]:
+    """The first cheapest column of each row, and its cost. On a CPU `argmin` is 4 times slower."""
+    least = jnp.min(costs, axis=1)
+    columns = jnp.arange(costs.shape[1], dtype=jnp.float32)[None, :]
+    matches = jnp.where(costs == least[:, None], columns, costs.shape[1] - 1)
+    return jnp.min(matches, axis=1).astype(jnp.int32), least
+
+
+def margin(
+    costs: Float[Array, "rows clusters"], labels: Int[Array, " rows"]
+) -> Float[Array, " rows"]:
+    """One minus the ratio of a row's lowest cost to its next lowest: 0 on a border, at most 1."""
+    own = jnp.arange(costs.shape[1])[None, :] == labels[:, None]
+    runner_up = jnp.min(jnp.where(own, jnp.inf, costs), axis=1)
+    return jnp.where(runner_up > 0, 1 - jnp.min(costs, axis=1) / jnp.maximum(runner_up, 1e-30), 0)

@@ -1,0 +1,109 @@
+"""The leading eigenvectors of a symmetric matrix, dense or given by its products."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float
+
+from mvc_jax.ops.distances import matmul, squared_norms, unit_rows
+
+# Above this order a full decomposition costs more than iterating on the wanted vectors.
+LARGEST_DENSE_ORDER = 600
+
+Operator = Callable[[Array], Array]
+
+
+class Eigenpairs(NamedTuple):
+    """Eigenvalues from the largest down, with orthonormal eigenvectors as columns."""
+
+    values: Float[Array, " count"]
+    vectors: Float[Array, "order count"]
+
+
+def top_eigenpairs(
+    matrix: Float[Array, "order order"] | Operator,
+    start: Float[Array, "order count"],
+    tolerance: ArrayLike = 1e-3,
+    max_iterations: int = 200,
+) -> Eigenpairs:
+    """The algebraically largest eigenpairs, as many as `start` has columns.
+
+    A small matrix goes to `jnp.linalg.eigh`. A large one is iterated from `start` (random, or
+    the answer for a nearby matrix) until each residual is below `tolerance` times the smallest
+    wanted eigenvalue. No gradient flows through the result; for a trace over these vectors,
+    such as MKKM's objective, that gives the exact gradient.
+    """
+    order, count = start.shape
+    if order <= LARGEST_DENSE_ORDER or order < 6 * count:
+        dense = matrix(jnp.eye(order, dtype=start.dtype)) if callable(matrix) else matrix
+        return _descending(jax.lax.stop_gradient(dense), count)
+
+    def multiply(block: Array) -> Array:
+        return jax.lax.stop_gradient(matrix(block) if callable(matrix) else matmul(matrix, block))
+
+    return _subspace_iteration(multiply, jax.lax.stop_gradient(start), tolerance, max_iterations)
+
+
+def _descending(matrix: Array, count: int) -> Eigenpairs:
+    values, vectors = jnp.linalg.eigh(matrix)
+    return Eigenpairs(values[::-1][:count], vectors[:, ::-1][:, :count])
+
+
+def _orthonormal_complement(block: Array, basis: Array) -> Array:
+    """Orthonormal columns for what `block` adds to `basis`; zero columns where it adds nothing."""
+
+    def clean(_: int, block: Array) -> Array:
+        block = block - matmul(basis, matmul(basis.T, block))
+        squares, axes = jnp.linalg.eigh(matmul(block.T, block))
+        scales = jnp.where(squares > 1e-5, jax.lax.rsqrt(jnp.maximum(squares, 1e-5)), 0)
+        return matmul(block, axes * scales[None, :])
+
+    # The second pass removes what rounding left in the first.
+    return jax.lax.fori_loop(0, 2, clean, unit_rows(block.T).T)
+
+
+class _Search(NamedTuple):
+    values: Array
+    basis: Array
+    products: Array  # the matrix times the basis, so that a round multiplies new columns only
+    directions: Array
+    rounds: Array
+    converged: Array
+
+
+def _subspace_iteration(
+    multiply: Operator, start: Array, tolerance: ArrayLike, max_iterations: int
+) -> Eigenpairs:
+    """Widen the subspace by its residuals, and keep its best `2 * count` Ritz vectors.
+
+    The spare vectors make it converge like a Krylov method where eigenvalues lie close.
+    """
+    order, count = start.shape
+
+    def widen(search: _Search) -> _Search:
+        added = _orthonormal_complement(search.directions, search.basis)
+        basis = jnp.hstack([search.basis, added])
+        products = jnp.hstack([search.products, multiply(added)])
+        projected = matmul(basis.T, products)
+        # Zero columns sink below every true eigenvalue.
+        floor = -2 * jnp.linalg.norm(projected) - 1e-30
+        sunk = jnp.diag(jnp.where(squared_norms(basis.T) < 0.5, floor, 0))
+        values, rotation = _descending(projected + sunk, 2 * count)
+        basis, products = matmul(basis, rotation), matmul(products, rotation)
+        values = values[:count]
+        residuals = products[:, :count] - basis[:, :count] * values[None, :]
+        # Rounding limits the residual to a share of the largest eigenvalue.
+        allowed = jnp.maximum(tolerance * jnp.abs(values[-1]), 1e-5 * jnp.abs(values[0]))
+        converged = ~(jnp.max(squared_norms(residuals.T)) > allowed**2)
+        return _Search(values, basis, products, residuals, search.rounds + 1, converged)
+
+    nothing = jnp.zeros((order, 2 * count), start.dtype)
+    found = jax.lax.while_loop(
+        lambda search: ~search.converged & (search.rounds < max_iterations),
+        widen,
+        _Search(nothing[0, :count], nothing, nothing, start, jnp.array(0), jnp.array(False)),
+    )
+    return Eigenpairs(found.values, found.basis[:, :count])

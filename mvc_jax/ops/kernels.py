@@ -1,0 +1,63 @@
+"""Kernels of one view, centred and scaled in the same way for fitted rows and for new ones."""
+
+from typing import Literal, TypedDict
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+from jaxtyping import Array, Bool, Float
+
+from mvc_jax.ops.distances import matmul
+
+KernelKind = Literal["linear", "gaussian", "polynomial", "precomputed"]
+
+
+class KernelMoments(TypedDict):
+    """What centring and scaling need to know of the fitted rows, the landmarks."""
+
+    means: Float[Array, " landmarks"]
+    grand_mean: Float[Array, ""]
+    scales: Float[Array, " landmarks"]
+
+
+def kernel_values(
+    kind: KernelKind, parameter: ArrayLike, products: Array, left_norms: Array, right_norms: Array
+) -> Array:
+    """A kernel from inner products and squared norms of rows whose mean squared norm is one.
+
+    `parameter` is the Gaussian's bandwidth or the polynomial's degree. The mean squared distance
+    of such rows is 2, so a bandwidth is a multiple of the root-mean-square distance.
+    """
+    if kind == "gaussian":
+        distances = jnp.maximum(left_norms + right_norms - 2 * products, 0)
+        return jnp.exp(distances * (-0.25 / parameter**2))
+    if kind == "polynomial":
+        return (1 + products) ** parameter
+    return products
+
+
+def row_means(
+    kernel: Float[Array, "rows landmarks"], landmarks: Bool[Array, " landmarks"]
+) -> Float[Array, " rows"]:
+    """Each row's mean over the landmarks that have the view."""
+    return matmul(kernel, landmarks / jnp.maximum(jnp.sum(landmarks), 1))
+
+
+def unit_scales(
+    self_similarity: Array, means: Array, grand_mean: Array, present: Bool[Array, " rows"]
+) -> Float[Array, " rows"]:
+    """The factors that give centred rows length one; zero for a row that is absent or central."""
+    squares = self_similarity - 2 * means + grand_mean
+    usable = present & (squares > 1e-6 * jnp.abs(self_similarity) + 1e-30)
+    return jnp.where(usable, jax.lax.rsqrt(jnp.where(usable, squares, 1)), 0)
+
+
+def normalize_kernel(
+    kernel: Float[Array, "rows landmarks"],
+    means: Float[Array, " rows"],
+    scales: Float[Array, " rows"],
+    moments: KernelMoments,
+) -> Float[Array, "rows landmarks"]:
+    """Centre on the landmarks' mean in feature space, then scale rows and columns."""
+    centred = kernel - means[:, None] - (moments["means"] - moments["grand_mean"])[None, :]
+    return centred * scales[:, None] * moments["scales"][None, :]
