@@ -1,0 +1,41 @@
+"""The `mvc` command."""
+
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from mvc_jax.cli import terminal
+from mvc_jax.cli.commands import app
+from mvc_jax.errors import MvcError, MvcWarning
+
+__all__ = ["main"]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The exit status is 1 for bad input, 2 for bad usage and 130 for Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings(action="default", category=MvcWarning):
+            warnings.showwarning = lambda message, *_, **__: terminal.alert("Warning", str(message))
+            app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+    except CycloptsError as error:
+        terminal.alert("Error", f"{str(error).strip()} See mvc --help.")
+        return 2
+    except MvcError as error:
+        terminal.alert("Error", str(error))
+        return 1
+    except OSError as error:
+        reason = error.strerror or str(error)
+        terminal.alert("Error", f"{error.filename}: {reason}." if error.filename else f"{reason}.")
+        return 1
+    except MemoryError as error:
+        terminal.alert("Error", f"Out of memory. {error}")
+        return 1
+    except KeyboardInterrupt:
+        terminal.alert("Stopped", "interrupted.")
+        return 130
+    return 0

@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets spell them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from mvc_jax.errors import InputError
@@ -17,7 +18,8 @@ MISSING = frozenset(
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
-_UNIT = r"\s*[$€£¥%]\s*"
+_UNIT = re.compile(r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$")
+_ACCOUNTANTS_MINUS = re.compile(r"^\((.+)\)$|^(.+[.,]\d+)-$")
 _SPACE = r"\s'\N{RIGHT SINGLE QUOTATION MARK}"
 # Digits, with or without marks between the thousands, for each decimal mark.
 _NUMBER = {
@@ -31,16 +33,17 @@ _NUMBER = {
 
 def to_number(cell: str, decimal: str) -> float | None:
     """The cell's value: NaN for a mark of a missing value, None for text."""
-    cell = cell.strip()
+    cell = unicodedata.normalize("NFKC", cell).strip()  # full-width digits, no-break spaces
     if cell in MISSING:
         return float("nan")
     if cell.lower() in _WORDS:
         return _WORDS[cell.lower()]
-    bare = re.sub(rf"^([-+]?){_UNIT}|{_UNIT}$", r"\1", cell.replace("\N{MINUS SIGN}", "-"))
+    signed = _ACCOUNTANTS_MINUS.sub(r"-\1\2", cell.replace("\N{MINUS SIGN}", "-"))
+    bare = _UNIT.sub(r"\1", signed)
     if not _NUMBER[decimal].fullmatch(bare):
         return None
     value = float(re.sub(rf"[^\deE+\-{decimal}]", "", bare).replace(",", "."))
-    return value / 100 if cell.endswith("%") else value
+    return value / 100 if signed.endswith("%") else value
 
 
 def is_text(cell: str) -> bool:

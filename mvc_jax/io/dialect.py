@@ -61,7 +61,7 @@ def find_header(rows: Rows, header: bool | None, where: str) -> tuple[int | None
     """The number of the row that names the columns, if any, and of the first row of data."""
     width = table_width(rows)
     seen = [row[:COLUMNS_SEEN] for row in rows]
-    counts = [sum(map(is_number, row)) for row in seen]
+    counts = [sum(not is_text(cell) for cell in row if cell) for row in seen]
     enough = max(1, sorted(counts)[len(counts) // 2] // 2)
     wide = [filled_width(row) >= max(width - 1, min(width, 2)) for row in rows]
     numeric = (
@@ -80,11 +80,11 @@ def find_header(rows: Rows, header: bool | None, where: str) -> tuple[int | None
     above = [number for number in above if not _is_title(rows[number], width)]
     if header is False:
         return None, first
-    named = _names_columns(seen[first], seen[first + 1 :])
-    if above and not named:
+    if above and not ID_NAME.fullmatch(rows[first][0]):
         best = max(above, key=lambda number: (len(set(rows[number]) - {"", "#"}), number))
-        return best, first
-    if header or named or _counts_columns(seen[first], seen[first + 1 :], where):
+        return best, next(n for n in range(best + 1, first + 1) if counts[n])
+    row, below = seen[first], seen[first + 1 :]
+    if header or _names_columns(row, below) or _counts_columns(row, below, where):
         return first, first + 1
     return None, first
 
@@ -100,15 +100,17 @@ def _names_columns(row: list[str], below: Rows) -> bool:
     if ID_NAME.fullmatch(row[0]):
         return True
     firsts = [other[0] for other in below]
-    if not row[0] and all(firsts) and len(set(firsts)) == len(firsts):
-        return not any("." in cell or "," in cell for cell in firsts if is_number(cell))
+    numbered = all(map(str.isdecimal, firsts))
+    if len(set(firsts)) == len(firsts) and not is_number(row[0]):
+        if numbered or (not row[0] and all(map(is_text, firsts))):
+            return True
     over_numbers = [
         is_text(cell)
         for column, cell in enumerate(row)
         if not any(is_text(other[column]) for other in below if column < len(other))
     ]
-    # One stray word among numbers is a bad cell, to be named in an error, unless it comes first.
-    return sum(over_numbers) > 1 or (is_text(row[0]) and not any(map(is_text, firsts)))
+    # One stray word among numbers is a bad cell, to be named in an error.
+    return sum(over_numbers) > 1
 
 
 def _counts_columns(row: list[str], below: Rows, where: str) -> bool:

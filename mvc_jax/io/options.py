@@ -1,7 +1,9 @@
 """What a user can tell the readers. The command line's options are made from this class."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from mvc_jax.errors import InputError
 
@@ -24,12 +26,12 @@ class ReadOptions:
         kernels: Whether the views are precomputed sample-by-sample kernels.
     """
 
-    views: tuple[str, ...] = ()
+    views: Annotated[tuple[str, ...], Parameter(name="--view", show_default=False)] = ()
     labels: str | None = None
     samples: Literal["rows", "columns"] | None = None
     header: bool | None = None
     id_column: str | None = None
-    drop: tuple[str, ...] = ()
+    drop: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
     decimal: Literal[".", ","] | None = None
     encoding: str = "utf-8-sig"
     sheet: str | None = None

@@ -1,6 +1,7 @@
 """Settle what no table shows alone: which way it lies, and whether its ids and gaps mean much."""
 
 import re
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -144,7 +145,7 @@ def _check_spelling(tables: dict[str, Table]) -> None:
     ids = {name: _rows(table) for name, table in tables.items()}
     for name, own in ids.items():
         for written in sorted(own):
-            plain = re.sub(r"^0+(?=\d)|\.0$", "", written).casefold()
+            plain = re.sub(r"^0+(?=\d)|\.0$", "", unicodedata.normalize("NFKC", written)).casefold()
             owner, first = spellings.setdefault(re.sub(r"[\s_.-]", ".", plain), (name, written))
             if first not in own and written not in ids[owner]:
                 raise InputError(

@@ -234,6 +234,7 @@ def _text_error(sheet: Sheet, column: int, cells: np.ndarray, row: int, decimal:
         advice = f"The decimal mark here is {decimal!r}: use one throughout, or pass --decimal."
     elif any(map(is_number, cells)):
         advice = "Correct it, or leave the cell empty if the value is missing."
+        advice += " If this row is the header, pass --header." if row == 0 else ""
     else:
         name = _name(sheet, column) or column + 1
         advice = (

@@ -1,0 +1,148 @@
+"""The commands and their options. Each imports what it needs, so that `--help` is quick."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import App, Parameter
+
+import mvc_jax
+from mvc_jax.cli import outputs, terminal
+from mvc_jax.errors import InputError
+from mvc_jax.io.options import ReadOptions
+
+if TYPE_CHECKING:
+    from mvc_jax.data.dataset import Dataset
+
+app = App(
+    name="mvc",
+    help="Cluster samples that are described by several views. Try: mvc fit digits",
+    help_format="plaintext",
+    version=mvc_jax.__version__,
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    suppress_keyboard_interrupt=False,
+)
+
+Flag = Annotated[bool, Parameter(negative=())]
+Reading = Annotated[ReadOptions, Parameter(name="*", group="Reading the input")]
+AS_FOUND = ReadOptions()
+
+
+@app.command(sort_key=1)
+def fit(
+    *inputs: str,
+    k: str | None = None,
+    method: str | None = None,
+    preset: Literal["paper"] | None = None,
+    settings: Annotated[tuple[str, ...], Parameter(name="--set", show_default=False)] = (),
+    seed: int = 0,
+    impute: Flag = False,
+    out: Path | None = None,
+    overwrite: Flag = False,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Cluster the input, and write labels.csv, model.safetensors and summary.json.
+
+    Args:
+        inputs: A named data set (digits if left out), a file of all views, or one file a view.
+        k: The number of clusters, or auto. If left out: that of the true labels, else auto.
+        method: One of those that mvc methods lists.
+        preset: Use the method's published algorithm and settings.
+        settings: Change a setting of the method, as FIELD=VALUE. Repeat for each setting.
+        seed: The same seed gives the same clusters on the same device.
+        impute: Fill empty, NaN and infinite cells with their column's mean.
+        out: The folder for the results. If left out: a new folder under results/.
+        overwrite: Replace results that are already in that folder.
+    """
+    inputs = inputs or ("digits",)
+    if k not in (None, "auto") and not str(k).removeprefix("-").isdecimal():
+        raise InputError(f"--k is a whole number or auto, not {k!r}.")
+    folder = out or outputs.fresh_folder(inputs[0])
+    outputs.check_targets([folder / name for name in outputs.RESULT_FILES], overwrite)
+
+    from mvc_jax.cli import fitting
+    from mvc_jax.methods import DEFAULT_METHOD, build_method
+
+    assignments = [*settings, *([f"n_clusters={k}"] if k else [])]
+    chosen = build_method(method or DEFAULT_METHOD, preset, assignments)
+    dataset = _read(inputs, reading)
+    if not any(each.replace("-", "_").startswith("n_clusters") for each in assignments):
+        chosen = fitting.with_class_count(chosen, dataset)
+    source = {"inputs": inputs, "options": asdict(reading), "notes": dataset.notes}
+    fitting.fit_and_write(chosen, dataset, folder, seed=seed, impute=impute, source=source)
+
+
+@app.command(sort_key=2)
+def predict(
+    model: Path,
+    /,
+    *inputs: str,
+    out: Path,
+    impute: Flag = False,
+    overwrite: Flag = False,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Label new samples with a fitted model.
+
+    Args:
+        model: A model.safetensors file, or the folder that mvc fit wrote.
+        inputs: A named data set (digits if left out), a file of all views, or one file a view.
+        out: The CSV file to write, with the columns id, cluster and confidence.
+        impute: Fill empty, NaN and infinite cells with the fitted column's mean.
+        overwrite: Replace that file if it exists.
+    """
+    outputs.check_targets([out], overwrite)
+
+    from mvc_jax.cli import fitting
+
+    fitted = mvc_jax.load(model / "model.safetensors" if model.is_dir() else model)
+    fitting.predict_and_write(fitted, _read(inputs, reading), out, impute=impute)
+
+
+@app.command(sort_key=3)
+def inspect(*inputs: str, reading: Reading = AS_FOUND) -> None:
+    """Show what was read: views, shapes, ids, labels and missing samples.
+
+    Args:
+        inputs: A named data set (digits if left out), a file of all views, or one file a view.
+    """
+    from mvc_jax.cli import describe
+
+    describe.views(_read(inputs, reading))
+
+
+@app.command(sort_key=4)
+def methods(name: str | None = None, /) -> None:
+    """List the methods, or one method's settings.
+
+    Args:
+        name: The method whose settings to show, beside those of its paper.
+    """
+    from mvc_jax.cli import describe
+
+    if name is None:
+        describe.methods()
+    else:
+        describe.settings(name)
+
+
+@app.command(sort_key=5)
+def datasets() -> None:
+    """List the named data sets, their authors, and whether they are on this computer."""
+    from mvc_jax.io.datasets import DATASETS
+    from mvc_jax.io.download import download_folder
+
+    rows = [
+        (name, each.summary, each.credit, "yes" if all(r.find() for r in each.remotes) else "no")
+        for name, each in DATASETS.items()
+    ]
+    terminal.table(("name", "holds", "credit", "here"), rows)
+    terminal.say(f"Files are looked for in MVC_DATA_DIR, else downloaded to {download_folder()}")
+
+
+def _read(inputs: tuple[str, ...], options: ReadOptions) -> "Dataset":
+    from mvc_jax.cli import describe
+
+    dataset = mvc_jax.read(*inputs or ["digits"], **asdict(options))
+    describe.overview(dataset)
+    return dataset
