@@ -12,7 +12,8 @@ from mvc_jax.errors import MvcWarning
 
 def keep_compilations() -> None:
     """Turn on JAX's persistent cache in the user's own folder, unless they have set up another."""
-    if jax.config.jax_compilation_cache_dir or not jax.config.jax_enable_compilation_cache:
+    settings = jax.config.values
+    if settings["jax_compilation_cache_dir"] or not settings["jax_enable_compilation_cache"]:
         return
     folder = platformdirs.user_cache_path("mvc_jax") / "compiled"
     try:

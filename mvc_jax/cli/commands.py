@@ -1,8 +1,8 @@
 """The commands and their options. Each imports what it needs, so that `--help` is quick."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
@@ -37,6 +37,8 @@ def fit(
     settings: Annotated[tuple[str, ...], Parameter(name="--set", show_default=False)] = (),
     seed: int = 0,
     impute: Flag = False,
+    start: str | None = None,
+    known: str | None = None,
     out: Path | None = None,
     overwrite: Flag = False,
     reading: Reading = AS_FOUND,
@@ -51,6 +53,8 @@ def fit(
         settings: Change a setting of the method, as FIELD=VALUE. Repeat for each setting.
         seed: The same seed gives the same clusters on the same device.
         impute: Fill empty, NaN and infinite cells with their column's mean.
+        start: For cdmkm: the method whose clusters fine-tuning starts from.
+        known: For cdmkm: a table of ids and classes for some samples, which guide the fit.
         out: The folder for the results. If left out: a new folder under results/.
         overwrite: Replace results that are already in that folder.
     """
@@ -68,8 +72,16 @@ def fit(
     dataset = _read(inputs, reading)
     if not any(each.replace("-", "_").startswith("n_clusters") for each in assignments):
         chosen = fitting.with_class_count(chosen, dataset)
-    source = {"inputs": inputs, "options": asdict(reading), "notes": dataset.notes}
-    fitting.fit_and_write(chosen, dataset, folder, seed=seed, impute=impute, source=source)
+    options: dict[str, Any] = {"seed": seed, "impute": impute}
+    if start is not None:
+        options["start"] = replace(build_method(start), n_clusters=chosen.n_clusters)
+    if known is not None:
+        options["known"] = fitting.known_classes(replace(reading, labels=known), dataset)
+    record = {
+        **{"seed": seed, "impute": impute, "start": start, "known": known},
+        "input": {"names": inputs, "options": asdict(reading), "notes": dataset.notes},
+    }
+    fitting.fit_and_write(chosen, dataset, options, folder, record)
 
 
 @app.command(sort_key=2)

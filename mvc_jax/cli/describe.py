@@ -68,7 +68,7 @@ def _summary(cls: type) -> str:
 
 def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Settings as `--set` spells them: nested ones by dotted paths, and lists with commas."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in config.items():
         if isinstance(value, dict):
             flat |= _flat(value, f"{prefix}{name}.")

@@ -19,10 +19,13 @@ from mvc_jax.cli.cache import keep_compilations
 from mvc_jax.core.method import Method
 from mvc_jax.core.model import Model
 from mvc_jax.data.dataset import Dataset
-from mvc_jax.evaluation.metrics import count_classes, scores
+from mvc_jax.errors import InputError
+from mvc_jax.evaluation.metrics import count_classes, label_codes, scores
 from mvc_jax.io.atomic import replacing
 from mvc_jax.io.contents import listing
+from mvc_jax.io.labels import open_label_file
 from mvc_jax.io.model_file import save
+from mvc_jax.io.options import ReadOptions
 from mvc_jax.methods import method_name, to_config
 
 
@@ -34,18 +37,26 @@ def with_class_count(method: Method, dataset: Dataset) -> Method:
     return replace(method, n_clusters=n_classes)
 
 
+def known_classes(options: ReadOptions, dataset: Dataset) -> np.ndarray:
+    file = open_label_file(options)
+    if file is None:
+        raise InputError(f"--known {options.labels}: there is no such file.")
+    known = file.for_samples(dataset)
+    terminal.say(f"  {(label_codes(known) >= 0).sum():,} samples have a known class.")
+    return known
+
+
 def fit_and_write(
-    method: Method, dataset: Dataset, folder: Path, seed: int, impute: bool, source: dict[str, Any]
+    method: Method, dataset: Dataset, options: dict[str, Any], folder: Path, record: dict[str, Any]
 ) -> None:
+    """`options` are passed to `fit`, and `record` is added to the summary."""
     keep_compilations()
     start = time.perf_counter()
     with terminal.progress_bar() as progress:
-        result = api.fit(method, dataset, seed=seed, impute=impute, progress=progress)
+        result = api.fit(method, dataset, progress=progress, **options)
     seconds = time.perf_counter() - start
     summary = _summary(result, dataset) | {
-        "seed": seed,
-        "impute": impute,
-        "input": source,
+        **record,
         "device": jax.devices()[0].device_kind,
         "versions": _versions(),
         "seconds": round(seconds, 3),

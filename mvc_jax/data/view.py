@@ -108,7 +108,7 @@ def _as_matrix(name: str, value: Any) -> Matrix:
             matrix = matrix.copy()
             matrix.sum_duplicates()
     elif isinstance(value, np.ma.MaskedArray):
-        matrix = value.astype(np.result_type(value.dtype, np.float32)).filled(np.nan)
+        matrix = np.ma.filled(value.astype(np.result_type(value.dtype, np.float32)), np.nan)
     elif isinstance(value, np.memmap) or hasattr(value, "sharding"):
         matrix = value
     else:

@@ -54,6 +54,11 @@ def is_number(cell: str) -> bool:
     return cell.strip() not in MISSING and not is_text(cell)
 
 
+def is_zero_padded(cell: str) -> bool:
+    """Whether the cell is a code such as 007, which no one writes for a quantity."""
+    return cell.isdecimal() and len(cell) > 1 and cell.startswith("0")
+
+
 def decimal_mark(cells: Iterable[str], delimiter: str | None, where: str) -> str:
     """The decimal mark that the cells show. A cell such as 1,234 shows neither."""
     doubtful = None

@@ -64,7 +64,7 @@ class NamedSet:
     summary: str
     credit: str
     files: tuple[str, ...]
-    reader: Callable[..., Contents] = _mat()
+    reader: Callable[..., Contents] | None = None
 
     @property
     def remotes(self) -> list[Remote]:
@@ -73,7 +73,7 @@ class NamedSet:
         return [Remote(**rows[name]) for name in self.files]
 
     def load(self) -> Contents:
-        return self.reader(*map(fetch, self.remotes))
+        return (self.reader or _mat())(*map(fetch, self.remotes))
 
 
 _MFEAT = "Duin; van Breukelen et al. 1998"

@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import pairwise
 
 from mvc_jax.errors import InputError
-from mvc_jax.io.cells import is_number, is_text, to_number
+from mvc_jax.io.cells import is_number, is_text, is_zero_padded, to_number
 
 Rows = list[list[str]]
 
@@ -101,9 +101,11 @@ def _names_columns(row: list[str], below: Rows) -> bool:
         return True
     firsts = [other[0] for other in below]
     numbered = all(map(str.isdecimal, firsts))
-    if len(set(firsts)) == len(firsts) and not is_number(row[0]):
-        if numbered or (not row[0] and all(map(is_text, firsts))):
-            return True
+    unlike_ids = (numbered and not is_number(row[0])) or (not row[0] and all(map(is_text, firsts)))
+    if unlike_ids and len(set(firsts)) == len(firsts):
+        return True
+    if any(map(is_zero_padded, row[1:])) and not any(map(is_zero_padded, below[0][1:])):
+        return True
     over_numbers = [
         is_text(cell)
         for column, cell in enumerate(row)
@@ -134,7 +136,7 @@ def _counts_columns(row: list[str], below: Rows, where: str) -> bool:
     if counting and (only_whole or len(own) >= 5) and own not in others:
         return True
     only_rising = len(own) >= 8 and rising(own) and not any(map(rising, others))
-    if only_rising or (only_whole and len(own) >= 3 and len(others) >= 10):
+    if only_rising or (only_whole and len(own) >= 3 and len(own) * len(others) >= 20):
         raise InputError(
             f"{where}: the first row ({', '.join(row[:4])}, ...) is numbers, but unlike the other "
             "rows. Pass --header if it names the columns, or --no-header if it is a sample."

@@ -1,13 +1,16 @@
 """True labels from a file of their own, matched to the samples by id or by position."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from mvc_jax.data.assemble import positions
+from mvc_jax.data.assemble import JOINED, positions
+from mvc_jax.data.dataset import Dataset
 from mvc_jax.errors import InputError
 from mvc_jax.io import arrays, dialect, roles, sheets
+from mvc_jax.io.cells import is_text
 from mvc_jax.io.contents import listing
 from mvc_jax.io.formats import PARQUET, WORKBOOKS, parsing, stem_and_format
 from mvc_jax.io.options import ReadOptions
@@ -34,25 +37,21 @@ class LabelFile:
         firsts = set(self.cells[:, 0])
         return firsts if self.cells.shape[1] > 1 and len(firsts) == len(self.cells) else set()
 
-    def for_samples(self, ids: np.ndarray | None, n_samples: int, shuffled: bool) -> np.ndarray:
-        """One label a sample. `shuffled` says that the views list their ids in different orders."""
-        id_column = self._id_column(ids)
+    def for_samples(self, dataset: Dataset) -> np.ndarray:
+        """One label a sample, and None for a sample that a file with ids leaves out."""
+        id_column = self._id_column(dataset.ids)
         values = self._values(id_column)
-        if id_column is None:
-            if shuffled:
-                raise InputError(
-                    f"{self.path} has no ids that the views have, and the views list their "
-                    "samples in different orders. Give the labels a column of ids."
-                )
-            return values[self._n_header_rows(values, n_samples) :]
-        own = self.cells[:, id_column]
-        if ids is not None:
-            return by_id(str(self.path), values, own, ids.astype(str))
-        for first in (0, 1):  # the file may number the rows
-            numbers = np.arange(first, first + n_samples).astype(str)
-            if set(numbers) == set(own[-n_samples:]):
-                return by_id(str(self.path), values, own, numbers)
-        return values[self._n_header_rows(values, n_samples) :]
+        if id_column is not None:
+            own = self.cells[:, id_column]
+            ids = _row_numbers(own, dataset.n_samples) if dataset.ids is None else dataset.ids
+            if ids is not None:
+                return by_id(str(self.path), values, own, ids.astype(str))
+        if JOINED in dataset.notes:
+            raise InputError(
+                f"{self.path} has no ids that the views have, and the views list their samples "
+                "in different orders. Give the labels a column of ids."
+            )
+        return values[self._n_header_rows(values, dataset.n_samples) :]
 
     def _id_column(self, ids: np.ndarray | None) -> int | None:
         if self.cells.shape[1] == 1:
@@ -81,7 +80,9 @@ class LabelFile:
         elif len(columns) > 1 and np.isin(self.cells[1:, columns], ("0", "1")).all():
             hot = self.cells[:, columns] == "1"
             if (hot[1:].sum(axis=1) == 1).all():
-                return hot.argmax(axis=1)
+                classes = hot.argmax(axis=1).astype(object)
+                classes[0] = classes[0] if set(header[1:]) <= {"0", "1"} else "label"
+                return classes
             found = []
         else:
             found = [
@@ -95,16 +96,27 @@ class LabelFile:
         return label_texts(self.cells[:, found[0]])
 
     def _n_header_rows(self, values: np.ndarray, n_samples: int) -> int:
-        # A first cell that no other repeats is a header, unless the count says otherwise.
-        alone = self.cells.dtype == object and values[0] not in values[1:]
-        named = alone and bool(LABEL_NAME.fullmatch(str(values[0])))
-        unnamed_header = self.cells.dtype == object and values[0] == "0"  # as pandas writes it
-        n_rows = int(named or ((alone or unnamed_header) and len(values) == n_samples + 1))
+        n_rows = 0
+        if self.cells.dtype == object:
+            first, sizes = values[0], Counter(values[1:])
+            # A word that stands alone above classes which all repeat is their heading.
+            heading = first not in sizes and is_text(str(first or "")) and 1 not in sizes.values()
+            possible = first not in sizes or first == "0"  # pandas heads a nameless column 0
+            n_rows = int(heading or (possible and len(values) == n_samples + 1))
         if len(values) - n_rows != n_samples:
+            below = f" below the heading {values[0]!r}" if n_rows else ""
             raise InputError(
-                f"{self.path} has {len(values) - alone} labels, but there are {n_samples} samples."
+                f"{self.path} has {len(values) - n_rows} labels{below}, but there are "
+                f"{n_samples} samples."
             )
         return n_rows
+
+
+def _row_numbers(own: np.ndarray, n_samples: int) -> np.ndarray | None:
+    """The samples' numbers if `own` are such: all of 1 to n, or any from 0 as in labels.csv."""
+    first = int(set(own[-n_samples:]) == set(map(str, range(1, n_samples + 1))))
+    numbers = np.arange(first, first + n_samples).astype(str)
+    return numbers if set(own[1:]) <= set(numbers) else None
 
 
 def by_id(where: str, labels: np.ndarray, label_ids: np.ndarray, ids: np.ndarray) -> np.ndarray:

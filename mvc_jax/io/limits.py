@@ -4,18 +4,17 @@ import math
 from pathlib import Path
 from typing import Any
 
-import psutil
-
+from mvc_jax.data.memory import host_bytes
 from mvc_jax.errors import InputError
 
 
 def check_declared(path: Path, n_bytes: int) -> None:
-    """The limit is the machine's physical memory."""
-    memory = psutil.virtual_memory().total
+    """The limit is the memory that is free."""
+    memory = host_bytes()
     if n_bytes > memory:
         raise InputError(
             f"{path} declares {n_bytes / 2**30:,.1f} GiB of data, and this machine has "
-            f"{memory / 2**30:,.1f} GiB of memory. If the file is not damaged, save each view "
+            f"{memory / 2**30:,.1f} GiB of memory free. If the file is not damaged, save each view "
             "as .npy, which is read as a memory map."
         )
 
@@ -29,7 +28,7 @@ def check_hdf5(path: Path) -> None:
     """Add up the sizes of the arrays in an HDF5 file, which may be compressed or unwritten."""
     import h5py
 
-    sizes = []
+    sizes: list[int] = []
 
     def measure(name: str, link: Any) -> None:
         item = file[name] if isinstance(link, h5py.HardLink) else None

@@ -1,12 +1,14 @@
 """Which sample has which view, in files that say so with a mask or with lists of indices."""
 
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from mvc_jax.data.view import View, nan_rows, spread
 from mvc_jax.errors import InputError
+from mvc_jax.io.axes import samples_first
 from mvc_jax.io.contents import listing
 from mvc_jax.io.roles import MASK, dense, members, word
 
@@ -27,12 +29,13 @@ def apply_mask(
     if wanted == "none":
         return views, [], []
     candidates = _candidates(others, n_samples, len(views), wanted)
-    lengths = [view.matrix.shape[0] for view in views.values()]
-    if any(length != n_samples for length in lengths):
-        for source, rows in candidates.items():
-            if [len(own) for own in rows] == lengths:
-                pairs = zip(views.items(), rows, strict=True)
-                moved = {name: spread(view, own, n_samples) for (name, view), own in pairs}
+    if any(view.matrix.shape[0] != n_samples for view in views.values()):
+        for (source, rows), axis in product(candidates.items(), (0, -1)):
+            if [len(own) for own in rows] == [view.matrix.shape[axis] for view in views.values()]:
+                moved = {
+                    name: spread(View(samples_first(view.matrix, axis)), own, n_samples)
+                    for (name, view), own in zip(views.items(), rows, strict=True)
+                }
                 return moved, members(others, source), [f"{source} places each view's samples."]
         return views, [], []
     # Published files carry masks left over from other runs; NaN in the data itself cannot be.

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from mvc_jax.io.dialect import FEATURE_WORDS, SAMPLE_WORDS
 from mvc_jax.io.tables import Table
 
 # Column names that any two tables may share without sharing samples.
-_GENERIC = re.compile(r"(f|x|v|c|col|column|var|feat|feature|dim|pc)?[_ .]?\d+", re.IGNORECASE)
+_GENERIC = re.compile(r"(f|x|v|c|col|column|var|feat|feature|dim|pc)[_ .]?\d+", re.IGNORECASE)
 
 
 def pair(
@@ -41,7 +42,9 @@ def pair(
             raise InputError(table.doubt)
     tables = _without_counters(tables)
     _check_spelling(tables)
-    views = {name: View(t.matrix, t.ids, t.features) for name, t in tables.items()}
+    views = {
+        name: View(samples_first(t.matrix, 0), t.ids, t.features) for name, t in tables.items()
+    }
     if any(table.gaps for table in tables.values()):
         views, note = _settle_gaps(tables, views)
         notes.append(note)
@@ -54,8 +57,13 @@ def _rows(table: Table) -> set[str]:
 
 def _columns(table: Table) -> set[str]:
     names = table.features or ()
-    counted = all(map(_GENERIC.fullmatch, names)) and not _names_features(table)
-    return set() if counted else set(names)
+    counted = _counts_up(names) or all(map(_GENERIC.fullmatch, names))
+    return set() if counted and not _names_features(table) else set(names)
+
+
+def _counts_up(names: Sequence[str]) -> bool:
+    """Whether the names are 0, 1, 2, ... or 1, 2, 3, ..."""
+    return any(all(name == str(n) for n, name in enumerate(names, first)) for first in (0, 1))
 
 
 def _names_features(table: Table) -> bool:
@@ -124,10 +132,8 @@ def _without_counters(tables: dict[str, Table]) -> dict[str, Table]:
     """Row numbers that pandas (from 0) or R (from 1) added are ids only beside real ones."""
 
     def counts(table: Table) -> bool:
-        if table.ids is None or not re.fullmatch(r"(unnamed.*|index)?", table.corner, re.I):
-            return False
-        first = int(table.ids[0] == "1")
-        return list(table.ids) == [str(first + row) for row in range(len(table.ids))]
+        unnamed = re.fullmatch(r"(unnamed.*|index)?", table.corner, re.IGNORECASE)
+        return table.ids is not None and bool(unnamed) and _counts_up(table.ids.tolist())
 
     counters = [name for name, table in tables.items() if counts(table)]
     real = set().union(*(_rows(table) for name, table in tables.items() if name not in counters))

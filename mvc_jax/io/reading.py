@@ -135,11 +135,11 @@ def _distinct_names(paths: list[Path]) -> list[str]:
 
 def _labels(dataset: Dataset, parts: list[Contents], file: LabelFile | None) -> np.ndarray | None:
     if file is not None:
-        return file.for_samples(dataset.ids, dataset.n_samples, JOINED in dataset.notes)
+        return file.for_samples(dataset)
     labelled = [part for part in parts if part.labels is not None]
     if not labelled:
         return None
-    part = max(labelled, key=lambda part: np.size(part.labels))
+    part = max(labelled, key=lambda part: 0 if part.labels is None else len(part.labels))
     assert part.labels is not None
     if JOINED in dataset.notes and part.label_ids is not None and dataset.ids is not None:
         return by_id("The table of labels", part.labels, part.label_ids, dataset.ids)

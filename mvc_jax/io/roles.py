@@ -101,9 +101,8 @@ def agreed_labels(found: dict[str, np.ndarray]) -> np.ndarray | None:
 def find_names(variables: dict[str, Any], pattern: re.Pattern[str], count: int) -> str | None:
     """The variable, named to match `pattern`, that holds `count` distinct values."""
     for name, value in variables.items():
-        if pattern.fullmatch(word(name)) and value.shape == (count,):
-            if len(np.unique(value)) == count:
-                return name
+        if pattern.fullmatch(word(name)) and value.shape == (count,) and not _repeats(value):
+            return name
     return None
 
 

@@ -19,7 +19,7 @@ import pandas as pd
 
 from mvc_jax.errors import InputError
 from mvc_jax.io import dialect
-from mvc_jax.io.cells import MISSING, decimal_mark, is_number, is_text
+from mvc_jax.io.cells import MISSING, decimal_mark, is_text
 from mvc_jax.io.contents import import_extra, listing
 from mvc_jax.io.limits import check_declared
 from mvc_jax.io.options import ReadOptions
@@ -180,8 +180,7 @@ def _names(header: list[str], body: dialect.Rows) -> list[str]:
     elif names[0] != "#":
         names[0] = names[0].lstrip("# ")
     # R leaves out the name of the column of row names.
-    firsts = [row[0] for row in body]
-    row_names = not any(is_number(cell) and not cell.isdecimal() for cell in firsts)
+    row_names = len({row[0] for row in body}) == len(body)
     return ["", *names] if len(header) == width - 1 and row_names else names
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mvc_jax.data.dataset import Matrix
 from mvc_jax.errors import InputError
-from mvc_jax.io.cells import MISSING, decimal_mark, is_number, is_text, to_number
+from mvc_jax.io.cells import MISSING, decimal_mark, is_number, is_text, is_zero_padded, to_number
 from mvc_jax.io.contents import listing
 from mvc_jax.io.dialect import ID_NAME
 from mvc_jax.io.options import ReadOptions
@@ -68,10 +68,10 @@ def as_table(sheet: Sheet, options: ReadOptions) -> Table:
     labels = None if label_column is None else label_texts(texts(sheet.frame[label_column]))
     if ids is not None and (ids == "").any():
         raise InputError(f"{sheet.where}, line {sheet.lines[np.argmax(ids == '')]}: no id.")
-    if sheet.names is not None and columns and not _name(sheet, columns[-1]):
-        if (stray := ~np.isnan(matrix[:, -1])).mean() < 0.5:
-            line = sheet.lines[np.argmax(stray)]
-            raise InputError(f"{sheet.where}, line {line}: more cells than the header has names.")
+    filled = ~np.isnan(matrix[:, -1])
+    if not _name(sheet, columns[-1]) and filled.mean() < 0.5:
+        line = sheet.lines[np.argmax(filled)]
+        raise InputError(f"{sheet.where}, line {line}: more cells than in the other rows.")
     return Table(
         matrix,
         ids,
@@ -130,7 +130,7 @@ def _without_margins(sheet: Sheet) -> Sheet:
     keep = np.ones(len(frame), bool)
     firsts = texts(frame.iloc[:, 0])
     if sheet.names is not None:
-        for row in np.flatnonzero(firsts == sheet.names[frame.columns[0]]):
+        for row in np.flatnonzero(firsts == sheet.names[frame.columns[0]]).tolist():
             keep[row] = list(texts(frame.iloc[row])) != [sheet.names[c] for c in frame]
     for row in range(len(frame) - 1, 0, -1):
         cells = texts(frame.iloc[row])
@@ -166,7 +166,7 @@ def _id_columns(
         filled = [cell for cell in cells if cell]
         distinct = len(set(filled)) > 0.9 * len(cells)
         whole = all(re.fullmatch(r"-?\d+(\.0)?", cell) for cell in filled)
-        wordy = 2 * sum(map(is_text, cells)) > len(cells) or any(map(_zero_padded, filled))
+        wordy = 2 * sum(map(is_text, cells)) > len(cells) or any(map(is_zero_padded, filled))
         counter = whole and len(cells) >= 5 and _is_run(cells)
         bookkeeping = re.fullmatch(r"unnamed.*|index|idx|level_0|row|#|no\.?|nr\.?|", name, re.I)
         called_id = re.fullmatch(r"(.*[\s_.-])?id", name, re.IGNORECASE)
@@ -186,10 +186,6 @@ def _id_columns(
         del ranks[columns[0]]
         doubt = None
     return sorted(ranks, key=ranks.__getitem__), doubt
-
-
-def _zero_padded(cell: str) -> bool:
-    return cell.isdecimal() and len(cell) > 1 and cell.startswith("0")
 
 
 def _is_run(cells: np.ndarray) -> bool:

@@ -70,7 +70,9 @@ def _interpret(
         samples = samples or ("rows" if rows_by_default else None)
         n_samples = axes.count_samples(arrays, samples)
     if not strict:
-        arrays = {name: a for name, a in arrays.items() if n_samples in a.shape} or arrays
+        # A matrix of nearly the right length is more likely a faulty view than an extra.
+        near = range(n_samples * 4 // 5, n_samples * 5 // 4 + 1)
+        arrays = {n: a for n, a in arrays.items() if any(s in near for s in a.shape)} or arrays
 
     sample_axes = axes.sample_axes(arrays, n_samples, samples)
     views = {
