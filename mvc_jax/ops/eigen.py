@@ -77,9 +77,10 @@ class _Search(NamedTuple):
 def _subspace_iteration(
     multiply: Operator, start: Array, tolerance: ArrayLike, max_iterations: int
 ) -> Eigenpairs:
-    """Widen the subspace by its residuals, and keep its best `2 * count` Ritz vectors.
+    """Widen the subspace by its residuals, and keep its best Ritz vectors and their last move.
 
-    The spare vectors make it converge like a Krylov method where eigenvalues lie close.
+    Keeping the move (Knyazev's LOBPCG) makes it as quick as Lanczos where eigenvalues lie close.
+    JAX's own `lobpcg_standard` multiplies four times as many columns in a round.
     """
     order, count = start.shape
 
@@ -90,10 +91,11 @@ def _subspace_iteration(
         projected = matmul(basis.T, products)
         # Zero columns sink below every true eigenvalue.
         floor = -2 * jnp.linalg.norm(projected) - 1e-30
-        sunk = jnp.diag(jnp.where(squared_norms(basis.T) < 0.5, floor, 0))
-        values, rotation = _descending(projected + sunk, 2 * count)
+        live = squared_norms(basis.T) > 0.5
+        values, ritz = _descending(projected + jnp.diag(jnp.where(live, 0, floor)), count)
+        move = _orthonormal_complement(ritz.at[:count].set(0) * live[:, None], ritz)
+        rotation = jnp.hstack([ritz, move])
         basis, products = matmul(basis, rotation), matmul(products, rotation)
-        values = values[:count]
         residuals = products[:, :count] - basis[:, :count] * values[None, :]
         # Rounding limits the residual to a share of the largest eigenvalue.
         allowed = jnp.maximum(tolerance * jnp.abs(values[-1]), 1e-5 * jnp.abs(values[0]))
