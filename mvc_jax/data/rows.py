@@ -52,3 +52,8 @@ def column_statistics(matrix: Matrix) -> ColumnStatistics:
     shift = total / matrix.shape[0]
     variance = np.maximum(squares / matrix.shape[0] - shift**2, 0)
     return ColumnStatistics(first + shift, np.sqrt(variance), low, high)
+
+
+def inverse(sizes: np.ndarray) -> np.ndarray:
+    """One over each size, and zero for a size of zero."""
+    return np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
