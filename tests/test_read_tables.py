@@ -182,11 +182,12 @@ def test_ambiguity_names_the_option_that_settles_it(read_text, text, message, cu
         (lines(HEADER, *BODY, BODY[0]), "duplicate ids: '007'"),
         (lines(HEADER, *BODY, ",1,2,3"), "line 8: no id"),
         (lines(HEADER, *BODY, "x,1,5,2,3"), "line 8: more cells"),
+        (lines("a,b", "", *["1,2"] * 99, "1,2,3"), "Expected 2 fields in line 102"),
         ("about " + BARE, "line 1, column 1: 'about 1.5'"),
         (FRAME.to_csv(sep=";").replace("987.25", "987,25"), "decimal mark"),
         (lines("sample,type", "a,x", "b,y"), "--labels"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_broken_tables_are_refused(read_text, text, message):
     with pytest.raises(InputError, match=message):

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from mvc_jax.data.annotated import annotated_views
@@ -15,6 +16,7 @@ from mvc_jax.io.contents import Contents, import_extra, listing, pick
 from mvc_jax.io.limits import check_hdf5
 from mvc_jax.io.options import ReadOptions
 from mvc_jax.io.tables import LABEL_NAME, Table, as_table
+from mvc_jax.io.text import LINES_SEEN, text_sheet
 from mvc_jax.io.variables import interpret
 
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -71,8 +73,8 @@ def read_file(
             return _read_workbook(path, options)
         if kind in PARQUET:
             return {stem: as_table(sheets.parquet_sheet(path), options)}
-        lines = sheets.text_lines(path, options.encoding)
-        return {stem: as_table(sheets.text_sheet(lines, str(path), options), options)}
+        lines = partial(sheets.text_lines, path, options.encoding)
+        return {stem: as_table(text_sheet(lines, str(path), options), options)}
 
 
 def _read_workbook(path: Path, options: ReadOptions) -> dict[str, Table]:
@@ -80,14 +82,14 @@ def _read_workbook(path: Path, options: ReadOptions) -> dict[str, Table]:
     numeric = {
         title: lines
         for title, lines in found.items()
-        if sum(any(map(is_number, line.split(","))) for line in lines[: sheets.LINES_SEEN]) > 1
+        if sum(any(map(is_number, line.split(","))) for line in lines[:LINES_SEEN]) > 1
     }
     if len(numeric) > 1 and options.chosen.keys() & numeric.keys():
         numeric = {title: lines for title, lines in numeric.items() if title in options.chosen}
     if not numeric:
         raise InputError(f"{path} has no sheet of numbers. If it holds classes, use --labels.")
     tables = {
-        title: as_table(sheets.text_sheet(lines, f"{path}[{title}]", options), options)
+        title: as_table(text_sheet(lines.copy, f"{path}[{title}]", options), options)
         for title, lines in numeric.items()
     }
     first, table = next(iter(tables.items()))

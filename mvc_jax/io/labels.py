@@ -15,6 +15,7 @@ from mvc_jax.io.contents import listing
 from mvc_jax.io.formats import PARQUET, WORKBOOKS, parsing, stem_and_format
 from mvc_jax.io.options import ReadOptions
 from mvc_jax.io.tables import LABEL_NAME, label_texts, texts
+from mvc_jax.io.text import first_lines
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def _cells(path: Path, column: str | None, options: ReadOptions) -> np.ndarray:
         source = iter(next(iter(sheets.workbook_lines(path, None).values())))
     else:
         source = sheets.text_lines(path, options.encoding)
-    lines, delimiter, _ = sheets.first_lines(source, str(path), None, count=None)
+    lines, delimiter = first_lines(source, str(path), None, count=None)
     rows = [row for row in dialect.split(lines, delimiter)[0] if not row[0].startswith("# ")]
     if len(rows) == 1:
         rows = [[cell] for cell in rows[0] if cell]

@@ -89,9 +89,11 @@ def texts(column: pd.Series) -> np.ndarray:
     """A column's cells as text. Whole numbers lose the ".0" that a float column gives them."""
 
     def text(value: object) -> str:
+        if isinstance(value, str):
+            return value.strip()
         if pd.isna(value) is True:
             return ""
-        return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
     return np.array([text(value) for value in column.tolist()], dtype=object)
 
@@ -120,7 +122,7 @@ def _without_margins(sheet: Sheet) -> Sheet:
     """Drop nameless empty columns, repeats of the header, and totals or remarks at the foot."""
     frame = sheet.frame
     nameless = [column for column in frame if not _name(sheet, column)]
-    top = frame[nameless].head(1).to_numpy(object).ravel()
+    top = frame.head(1)[nameless].to_numpy(object).ravel()
     unfilled = [c for c, cell in zip(nameless, top, strict=False) if pd.isna(cell) or cell == ""]
     if empty := [column for column in unfilled if not any(texts(frame[column]))]:
         frame = frame.drop(columns=empty)
@@ -166,7 +168,8 @@ def _id_columns(
         filled = [cell for cell in cells if cell]
         distinct = len(set(filled)) > 0.9 * len(cells)
         whole = all(re.fullmatch(r"-?\d+(\.0)?", cell) for cell in filled)
-        wordy = 2 * sum(map(is_text, cells)) > len(cells) or any(map(is_zero_padded, filled))
+        some = cells[:: 1 + len(cells) // 200]
+        wordy = 2 * sum(map(is_text, some)) > len(some) or any(map(is_zero_padded, filled))
         counter = whole and len(cells) >= 5 and _is_run(cells)
         bookkeeping = re.fullmatch(r"unnamed.*|index|idx|level_0|row|#|no\.?|nr\.?|", name, re.I)
         called_id = re.fullmatch(r"(.*[\s_.-])?id", name, re.IGNORECASE)
@@ -205,21 +208,21 @@ def _stands_out(sheet: Sheet, columns: list[int], cells: np.ndarray) -> bool:
 def _numbers(sheet: Sheet, columns: list[int]) -> np.ndarray:
     if not columns:
         raise InputError(f"{sheet.where} has no features. If it holds classes, use --labels.")
-    kinds = sheet.frame.dtypes
+    kinds = sheet.frame.dtypes.to_dict()
     spelled = {c: texts(sheet.frame[c]) for c in columns if kinds[c].kind not in "biuf"}
     distinct = dict.fromkeys(cell for cells in spelled.values() for cell in cells)
     decimal = sheet.decimal or decimal_mark(distinct, sheet.delimiter, sheet.where)
     values = {cell: to_number(cell, decimal) for cell in distinct}
 
-    matrix = np.empty((len(sheet.frame), len(columns)))
-    plain = np.array([column not in spelled for column in columns])
-    numeric = sheet.frame[[column for column in columns if column not in spelled]]
-    matrix[:, plain] = numeric.to_numpy(np.float64, na_value=np.nan)
-    for position in np.flatnonzero(~plain):
-        cells = spelled[columns[position]]
+    matrix = np.empty((len(sheet.frame), len(columns)), order="F")  # it is filled by column
+    for position, column in enumerate(columns):
+        if column not in spelled:
+            matrix[:, position] = sheet.frame[column].to_numpy(np.float64, na_value=np.nan)
+            continue
+        cells = spelled[column]
         numbers = [values[cell] for cell in cells]
         if None in numbers:
-            raise _text_error(sheet, columns[position], cells, numbers.index(None), decimal)
+            raise _text_error(sheet, column, cells, numbers.index(None), decimal)
         matrix[:, position] = numbers
     return matrix
 
