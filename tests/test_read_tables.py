@@ -77,6 +77,7 @@ FORMS = {
     "R's header": lines(HEADER.partition(",")[2], *BODY),
     "unnamed ids": FRAME.rename_axis(None).to_csv(),
     "a row counter too": FRAME.reset_index().to_csv(),
+    "a row counter before the ids": FRAME.rename_axis("mouse").reset_index().to_csv(),
     "ids last": FRAME.reset_index()[[*NAMES, "sample"]].to_csv(index=False),
     "samples in columns": FRAME.T.rename_axis("gene").to_csv(),
 }
@@ -103,6 +104,15 @@ def test_what_numpy_and_pandas_write_by_default(read_text, tmp_path):
     numbered = tuple(map(str, range(9)))
     assert_table(read_text(pd.DataFrame(WIDE).to_csv(index=False)), WIDE, None, numbered)
     assert_table(read_text(pd.DataFrame(WIDE).to_csv()), WIDE, list(map(str, range(12))), numbered)
+
+
+def test_a_header_of_years_and_an_index_saved_as_floats(read_text, tmp_path):
+    counts = np.random.default_rng(0).poisson(50, (6, 5))
+    years = tuple(map(str, range(2000, 2005)))
+    text = pd.DataFrame(counts, pd.Index(IDS, name="country"), years).to_csv()
+    assert_table(read_text(text), counts, names=years)
+    np.savetxt(tmp_path / "table.txt", np.column_stack([np.arange(12), WIDE]))
+    np.testing.assert_allclose(read(tmp_path / "table.txt").views["table"], WIDE)
 
 
 def test_gzip_and_other_encodings(read_text):
@@ -151,7 +161,8 @@ def test_a_numeric_label_column_is_never_a_feature(read_text):
     assert dataset.labels.tolist() == list("001122")
 
 
-SPECTRA = pd.DataFrame(WIDE, columns=np.arange(400.5, 409)).to_csv(index=False)
+WAVELENGTHS = 400 + np.arange(9) ** 2 / 2
+SPECTRA = pd.DataFrame(WIDE, columns=WAVELENGTHS).to_csv(index=False)
 CODES = pd.DataFrame(WIDE, pd.Index(np.arange(12) ** 2 + 50, name="code")).add_prefix("f").to_csv()
 
 
@@ -161,12 +172,13 @@ CODES = pd.DataFrame(WIDE, pd.Index(np.arange(12) ** 2 + 50, name="code")).add_p
         ("a;b\n1,234;5\n2,345;6\n", "--decimal", {"decimal": ","}, [1.234, 5]),
         ("a;b\n5;1.234\n6;2.345\n", "--decimal", {"decimal": ","}, [5, 1234]),
         ('a,b\n5,"1,234"\n6,7\n', "--decimal", {"decimal": "."}, [5, 1234]),
+        ("x\n1,5\n2,25\n3,5\n", "--decimal", {"decimal": ","}, [1.5]),
         (SPECTRA, "--header", {"header": True}, WIDE[0]),
-        (SPECTRA, "--no-header", {"header": False}, np.arange(400.5, 409)),
+        (SPECTRA, "--no-header", {"header": False}, WAVELENGTHS),
         (CODES, "--id-column 1", {"id_column": 1}, WIDE[0]),
         (CODES, "--id-column none", {"id_column": "none"}, [50, *WIDE[0]]),
     ],
-    ids=["comma", "point", "thousands", "header", "no header", "ids", "no ids"],
+    ids=["comma", "point", "thousands", "one column", "header", "no header", "ids", "no ids"],
 )
 def test_ambiguity_names_the_option_that_settles_it(read_text, text, message, cure, first_row):
     with pytest.raises(InputError, match=message):
@@ -182,12 +194,13 @@ def test_ambiguity_names_the_option_that_settles_it(read_text, text, message, cu
         (lines(HEADER, *BODY, BODY[0]), "duplicate ids: '007'"),
         (lines(HEADER, *BODY, ",1,2,3"), "line 8: no id"),
         (lines(HEADER, *BODY, "x,1,5,2,3"), "line 8: more cells"),
-        (lines("a,b", "", *["1,2"] * 99, "1,2,3"), "Expected 2 fields in line 102"),
+        (lines("a,b", "", *["1,2"] * 99, "1,2,3,4"), "fields in line 102"),
+        (lines(*[",".join("1" * 1100)] * 512, ",".join("1" * 1102)), "line 513: more cells"),
         ("about " + BARE, "line 1, column 1: 'about 1.5'"),
         (FRAME.to_csv(sep=";").replace("987.25", "987,25"), "decimal mark"),
         (lines("sample,type", "a,x", "b,y"), "--labels"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_broken_tables_are_refused(read_text, text, message):
     with pytest.raises(InputError, match=message):

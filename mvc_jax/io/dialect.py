@@ -33,7 +33,7 @@ def split(lines: list[str], delimiter: str) -> tuple[Rows, list[int]]:
 
 def find_delimiter(lines: list[str], decimal: str | None, spaces: bool) -> str:
     """The delimiter that turns most of the cells into numbers; among equals, the most usual."""
-    sample = [line[:2000] for line in lines[len(lines) // 4 :][:20]]
+    sample = [line[:2000] for line in lines[(len(lines) + 2) // 4 :][:20]]
 
     def merit(delimiter: str) -> float:
         rows = [split([line], delimiter)[0][0] for line in sample]
@@ -43,8 +43,9 @@ def find_delimiter(lines: list[str], decimal: str | None, spaces: bool) -> str:
         share = sum(map(is_number, cells)) / len(cells)
         return share if delimiter != " " or spaces or share > 0.5 else -1
 
-    usual = "\t;,| " if decimal != "," else "\t;| ,"
-    return max(usual, key=merit)
+    # Commas can part both cells and decimals only where the numbers are quoted.
+    commas = decimal != "," or any('"' in line for line in sample)
+    return max("\t;,| " if commas else "\t;| ", key=merit)
 
 
 def table_width(rows: Rows) -> int:
@@ -100,8 +101,10 @@ def _names_columns(row: list[str], below: Rows) -> bool:
     if ID_NAME.fullmatch(row[0]):
         return True
     firsts = [other[0] for other in below]
-    numbered = all(map(str.isdecimal, firsts))
-    unlike_ids = (numbered and not is_number(row[0])) or (not row[0] and all(map(is_text, firsts)))
+    if all(map(str.isdecimal, firsts)):
+        unlike_ids = is_text(row[0]) or (not row[0] and all(map(str.isdecimal, row[1:])))
+    else:
+        unlike_ids = not row[0] and all(map(is_text, firsts))
     if unlike_ids and len(set(firsts)) == len(firsts):
         return True
     if any(map(is_zero_padded, row[1:])) and not any(map(is_zero_padded, below[0][1:])):
@@ -116,7 +119,7 @@ def _names_columns(row: list[str], below: Rows) -> bool:
 
 
 def _counts_columns(row: list[str], below: Rows, where: str) -> bool:
-    """Whether a row of numbers is 0, 1, 2, ... Other rows unlike the rest need the user's word."""
+    """Whether a row of numbers is a series, such as years. If it is merely odd, the user says."""
 
     def values(cells: list[str]) -> list[float]:
         found = (to_number(cell.replace(",", "."), ".") for cell in cells if is_number(cell))
@@ -128,15 +131,20 @@ def _counts_columns(row: list[str], below: Rows, where: str) -> bool:
     def rising(numbers: list[float]) -> bool:
         return all(left < right for left, right in pairwise(numbers))
 
+    def evenly_spaced(numbers: list[float]) -> bool:
+        return len({round(right - left, 6) for left, right in pairwise(numbers)}) == 1
+
     own, others = values(row), [values(other) for other in below]
-    if len(others) < 3 or len(set(own)) < max(len(own), 2):
+    if len(others) < 3 or len(set(own)) < len(own) or own in others:
         return False
     only_whole = whole(own) and not any(map(whole, others))
-    counting = own[0] in (0, 1) and own == [own[0] + step for step in range(len(own))]
-    if counting and (only_whole or len(own) >= 5) and own not in others:
+    counting = row == [str(column) for column in range(len(row))]
+    spaced = len(own) >= 4 and evenly_spaced(own) and not any(map(evenly_spaced, others))
+    if (counting and only_whole) or (spaced and (only_whole or len(own) >= 5)):
         return True
     only_rising = len(own) >= 8 and rising(own) and not any(map(rising, others))
-    if only_rising or (only_whole and len(own) >= 3 and len(own) * len(others) >= 20):
+    odd = counting or (only_whole and len(own) * len(others) >= 20)
+    if only_rising or (odd and len(own) >= 3):
         raise InputError(
             f"{where}: the first row ({', '.join(row[:4])}, ...) is numbers, but unlike the other "
             "rows. Pass --header if it names the columns, or --no-header if it is a sample."

@@ -14,7 +14,7 @@ from mvc_jax.io.cells import is_text
 from mvc_jax.io.contents import listing
 from mvc_jax.io.formats import PARQUET, WORKBOOKS, parsing, stem_and_format
 from mvc_jax.io.options import ReadOptions
-from mvc_jax.io.tables import LABEL_NAME, label_texts, texts
+from mvc_jax.io.tables import LABEL_NAME, label_texts
 from mvc_jax.io.text import first_lines
 
 
@@ -151,7 +151,7 @@ def _cells(path: Path, column: str | None, options: ReadOptions) -> np.ndarray:
         return labels[:, None]
     if kind in PARQUET:
         sheet = sheets.parquet_sheet(path)
-        columns = [texts(values) for _, values in sheet.frame.items()]
+        columns = [sheets.texts(values) for _, values in sheet.frame.items()]
         return np.vstack([np.array(sheet.names, object), np.stack(columns, axis=1)])
 
     if kind in WORKBOOKS:

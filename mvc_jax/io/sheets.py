@@ -43,6 +43,32 @@ class Sheet:
     delimiter: str | None = None
     notes: tuple[str, ...] = ()
 
+    def name(self, column: int) -> str:
+        return self.names[column] if self.names else ""
+
+    def title(self, column: int) -> str:
+        """The column as a message calls it: by name, else by its number from 1."""
+        return repr(self.name(column)) if self.name(column) else str(column + 1)
+
+    def find(self, wanted: str) -> int | None:
+        """The column with this name, or this number from 1."""
+        if self.names and wanted in self.names:
+            return self.names.index(wanted)
+        return int(wanted) - 1 if wanted.isdecimal() and int(wanted) - 1 in self.frame else None
+
+
+def texts(column: pd.Series) -> np.ndarray:
+    """A column's cells as text. Whole numbers lose the ".0" that a float column gives them."""
+
+    def text(value: object) -> str:
+        if isinstance(value, str):
+            return value.strip()
+        if pd.isna(value) is True:
+            return ""
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+    return np.array([text(value) for value in column.tolist()], dtype=object)
+
 
 def text_lines(path: Path, encoding: str) -> Iterator[str]:
     try:

@@ -42,7 +42,10 @@ def text_sheet(open_lines: Callable[[], Iterable[str]], where: str, options: Rea
         raise InputError(f"{where} has no rows of data.")
     top = rows[start:]
     names = [] if header is None else _names(rows[header], top)
-    width = max(len(names), *map(len, top))
+    if header is not None and len(rows[header]) == 1 < len(top[0]):
+        _refuse_split_fractions(head[ends[start] - 1 :], where, options)
+    # One column to spare: pandas silently cuts a long row that begins one of its chunks.
+    width = max(len(names), *map(len, top)) + 1
     names += [""] * (width - len(names))
 
     # Columns that may be ids or labels stay as written, so that 007 does not become 7.
@@ -88,6 +91,14 @@ def text_sheet(open_lines: Callable[[], Iterable[str]], where: str, options: Rea
         delimiter,
         (f"{where}: skipped {listing(skipped, 3)}.",) if skipped else (),
     )
+
+
+def _refuse_split_fractions(lines: list[str], where: str, options: ReadOptions) -> None:
+    if options.decimal is None and all(re.fullmatch(r"-?\d+(,\d+)?\s*", line) for line in lines):
+        raise InputError(
+            f"{where}: {lines[0].strip()!r} may be one number or two, under a single heading. "
+            "Pass --decimal , or --decimal . to name the decimal mark."
+        )
 
 
 def _names(header: list[str], body: dialect.Rows) -> list[str]:
