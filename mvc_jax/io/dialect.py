@@ -62,7 +62,7 @@ def find_header(rows: Rows, header: bool | None, where: str) -> tuple[int | None
     """The number of the row that names the columns, if any, and of the first row of data."""
     width = table_width(rows)
     seen = [row[:COLUMNS_SEEN] for row in rows]
-    counts = [sum(not is_text(cell) for cell in row if cell) for row in seen]
+    counts = [_count_values(row) for row in seen]
     enough = max(1, sorted(counts)[len(counts) // 2] // 2)
     wide = [filled_width(row) >= max(width - 1, min(width, 2)) for row in rows]
     numeric = (
@@ -88,6 +88,12 @@ def find_header(rows: Rows, header: bool | None, where: str) -> tuple[int | None
     if header or _names_columns(row, below) or _counts_columns(row, below, where):
         return first, first + 1
     return None, first
+
+
+def _count_values(row: list[str]) -> int:
+    """Numbers and marks of missing ones. Among words, as in a row of units, "-" is no value."""
+    wordy = any(map(is_text, row[1:])) and not any(map(is_number, row))
+    return 0 if wordy else sum(not is_text(cell) for cell in row if cell)
 
 
 def _is_title(row: list[str], width: int) -> bool:

@@ -96,17 +96,16 @@ def label_texts(cells: np.ndarray) -> np.ndarray:
 def _without_margins(sheet: Sheet) -> Sheet:
     """Drop nameless empty columns, repeats of the header, and totals or remarks at the foot."""
     frame = sheet.frame.copy(deep=False)
-    nameless = [column for column in frame if not sheet.name(column)]
-    top = frame.head(1)[nameless].to_numpy(object).ravel()
-    unfilled = [c for c, cell in zip(nameless, top, strict=False) if pd.isna(cell) or cell == ""]
-    for column in unfilled:
-        if frame[column].isna().all() or not any(texts(frame[column])):
+    for column, top in enumerate(texts(frame.iloc[0]) if len(frame) else ()):
+        if not (top or sheet.name(column) or any(texts(frame[column].dropna()))):
             del frame[column]  # unlike drop, this does not copy the other columns
     if frame.empty:
         raise InputError(f"{sheet.where} has no rows of data.")
 
     keep = np.ones(len(frame), bool)
     firsts = texts(frame.iloc[:, 0])
+    if not firsts[0] and any(map(is_text, firsts)):
+        keep[0] = any(map(is_number, texts(frame.iloc[0])))  # no id and no value: blank units
     if sheet.names is not None:
         for row in np.flatnonzero(firsts == sheet.names[frame.columns[0]]).tolist():
             keep[row] = list(texts(frame.iloc[row])) != [sheet.names[c] for c in frame]

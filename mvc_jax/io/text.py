@@ -70,7 +70,8 @@ def text_sheet(open_lines: Callable[[], Iterable[str]], where: str, options: Rea
         decimal = options.decimal or decimal_mark(cells, delimiter, where)
         frame, body = parse(
             dtype={column: np.float64 for column in range(width) if column not in verbatim},
-            converters=dict.fromkeys(verbatim, str),
+            # The space keeps the id NA from matching na_values; `texts` strips it again.
+            converters=dict.fromkeys(verbatim, "{} ".format),
             na_values=MISSING,
             decimal=decimal,
         )
