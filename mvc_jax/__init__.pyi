@@ -16,6 +16,7 @@ from .io.model_file import save as save
 from .methods.ae_kmeans import AEMultiViewKMeans as AEMultiViewKMeans
 from .methods.approx_mkkm import ApproxMKKM as ApproxMKKM
 from .methods.cdmkm import CDMKM as CDMKM
+from .methods.consensus import Consensus as Consensus
 from .methods.kernel_kmeans import AverageKernelKMeans as AverageKernelKMeans
 from .methods.mkkm import MKKM as MKKM
 from .methods.multiview_kmeans import MultiViewKMeans as MultiViewKMeans

@@ -11,12 +11,14 @@ from mvc_jax.errors import InputError
 from mvc_jax.methods.ae_kmeans import AEMultiViewKMeans
 from mvc_jax.methods.approx_mkkm import ApproxMKKM
 from mvc_jax.methods.cdmkm import CDMKM
+from mvc_jax.methods.consensus import Consensus
 from mvc_jax.methods.kernel_kmeans import AverageKernelKMeans
 from mvc_jax.methods.mkkm import MKKM
 from mvc_jax.methods.multiview_kmeans import MultiViewKMeans
 from mvc_jax.methods.simple_mkkm import SimpleMKKM
 
 METHODS: dict[str, type[Method]] = {
+    "consensus": Consensus,
     "cdmkm": CDMKM,
     "ae-mv-kmeans": AEMultiViewKMeans,
     "mv-kmeans": MultiViewKMeans,
@@ -25,7 +27,7 @@ METHODS: dict[str, type[Method]] = {
     "simple-mkkm": SimpleMKKM,
     "average-kernel": AverageKernelKMeans,
 }
-DEFAULT_METHOD = "mv-kmeans"
+DEFAULT_METHOD = "consensus"
 
 
 def method_class(name: str) -> type[Method]:
