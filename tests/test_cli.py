@@ -8,6 +8,7 @@ import re
 import stat
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -171,6 +172,20 @@ def test_mistakes_get_one_line_before_any_fit(mvc, monkeypatch, arguments, statu
     last_line = mvc(*arguments, status=status).splitlines()[-1]
     assert last_line.startswith("Error: ")
     assert message in last_line
+
+
+def test_ctrl_c_is_not_lost_in_a_callback(mvc, monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def fit(*arguments, **options):
+        Interrupted()
+        for _ in range(500):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(api, "fit", fit)
+    mvc(*FIT, status=130)
 
 
 def test_inspect_says_what_was_understood(mvc):

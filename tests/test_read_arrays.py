@@ -128,6 +128,9 @@ def test_mudata_modalities_are_joined_by_id(anndata):
     rna = cells(anndata)
     atac = anndata.AnnData(sparse.csr_matrix(B[:3:-1]), pd.DataFrame(index=rna.obs_names[:3:-1]))
     both = mudata.MuData({"rna": rna, "atac": atac})
+    both = both[[5, 0, 9, 1, 2, 3, 4, 6, 7, 8, 11, 10]].copy()
+    both.mod["rna"] = rna
+    assert as_dataset(both).ids.tolist() == both.obs_names.tolist() != rna.obs_names.tolist()
     both.write("cells.h5mu")
     for dataset in (as_dataset(both), read("cells.h5mu")):
         assert set(dataset.views) == {"rna", "rna/obsm/protein", "atac"}

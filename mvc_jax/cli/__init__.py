@@ -1,9 +1,13 @@
 """The `mvc` command."""
 
+import _thread
 import io
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from cyclopts import CycloptsError
 
@@ -19,7 +23,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no error
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings(action="default", category=MvcWarning):
+        with (
+            _insistent_interrupts(),
+            warnings.catch_warnings(action="default", category=MvcWarning),
+        ):
             warnings.showwarning = lambda message, *_, **__: terminal.alert("Warning", str(message))
             app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:
@@ -39,3 +46,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         terminal.alert("Stopped", "interrupted.")
         return 130
     return 0
+
+
+@contextmanager
+def _insistent_interrupts() -> Iterator[None]:
+    """Repeat a Ctrl-C that landed in JAX's garbage-collection callback, where Python drops it."""
+    usual = sys.unraisablehook
+
+    def repeat(unraisable: Any) -> None:
+        if unraisable.exc_type is KeyboardInterrupt:
+            threading.Timer(0.01, _thread.interrupt_main).start()
+        else:
+            usual(unraisable)
+
+    sys.unraisablehook = repeat
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual

@@ -102,6 +102,7 @@ def _summary(result: api.Result, dataset: Dataset) -> dict[str, Any]:
                 "name": view.name,
                 "n_features": view.n_features,
                 "weight": float(weight),
+                "preprocessing": view.steps,
                 "n_absent": result.n_absent.get(view.name, 0),
             }
             for view, weight in zip(result.model.views, result.view_weights, strict=True)
@@ -119,10 +120,15 @@ def _versions() -> dict[str, str]:
 
 def _show(summary: dict[str, Any]) -> None:
     rows = [
-        (view["name"], view["n_features"], view["n_absent"], f"{view['weight']:.3f}")
+        (
+            view["name"],
+            ", ".join(view["preprocessing"]),
+            view["n_features"],
+            f"{view['weight']:.3f}",
+        )
         for view in summary["views"]
     ]
-    terminal.table(("view", "features", "missing", "weight"), rows, right=3)
+    terminal.table(("view", "preprocessing", "features", "weight"), rows, right=2)
     terminal.say(
         f"{summary['method']} found {summary['n_clusters']} clusters in {summary['seconds']:.1f} s "
         f"on {summary['device']}, of sizes {listing(summary['cluster_sizes'], 12)}"

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,9 @@ def as_dataset(views: Any) -> Dataset:
     """
     if isinstance(views, Dataset):
         return views
+    order = []
     if is_annotated(views):
+        order = views.obs_names.tolist()  # so that labels can be stored in its obs as they are
         offered, usual = annotated_views(views)
         views = {name: offered[name] for name in usual}
     named = isinstance(views, Mapping)
@@ -34,7 +37,7 @@ def as_dataset(views: Any) -> Dataset:
         raise InputError("There are no views: pass at least one matrix with samples in rows.")
     checked = {str(name): as_view(str(name), value) for name, value in views.items()}
     frames = [str(name) for name, value in views.items() if is_frame(value)]
-    checked, ids, notes = _line_up(_without_default_indexes(checked, frames))
+    checked, ids, notes = _line_up(_without_default_indexes(checked, frames), order)
     return Dataset(
         views={name: view.matrix for name, view in checked.items()},
         present=_presence(checked, ids),
@@ -78,7 +81,10 @@ def _without_default_indexes(views: dict[str, View], frames: list[str]) -> dict[
     return views
 
 
-def _line_up(views: dict[str, View]) -> tuple[dict[str, View], np.ndarray | None, tuple[str, ...]]:
+def _line_up(
+    views: dict[str, View], order: list[Any]
+) -> tuple[dict[str, View], np.ndarray | None, tuple[str, ...]]:
+    """The views row for row, the ids, and notes. Samples come in `order`, then as they appear."""
     keyed = {name: view.ids for name, view in views.items() if view.ids is not None}
     if not keyed:
         _check_lengths(views)
@@ -86,7 +92,7 @@ def _line_up(views: dict[str, View]) -> tuple[dict[str, View], np.ndarray | None
     rows = {name: positions(f"View {name!r}", ids) for name, ids in keyed.items()}
     first = next(iter(keyed.values()))
     keyless = [name for name in views if name not in keyed]
-    if all(np.array_equal(first, ids) for ids in keyed.values()):
+    if all(np.array_equal(first, ids) for ids in [*keyed.values(), order or first]):
         _check_lengths(views)
         notes = (f"No ids in {', '.join(keyless)}: rows were paired by position.",)
         return views, first, notes if keyless else ()
@@ -96,7 +102,7 @@ def _line_up(views: dict[str, View]) -> tuple[dict[str, View], np.ndarray | None
             f"View {keyless[0]!r} has no ids, and the other views list their ids in different "
             "orders, so its rows cannot be paired with theirs. Give it ids too."
         )
-    everyone = list(dict.fromkeys(name for own in rows.values() for name in own))
+    everyone = list(dict.fromkeys(chain(order, *rows.values())))
     place = {name: row for row, name in enumerate(everyone)}
     moved = {
         name: spread(view, np.array([place[sample] for sample in rows[name]]), len(place))

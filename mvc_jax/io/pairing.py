@@ -41,7 +41,8 @@ def pair(
         if table.doubt and 2 * len(_rows(table) & known) < len(_rows(table)):
             raise InputError(table.doubt)
     tables = _without_counters(tables)
-    _check_spelling(tables)
+    if len(tables) > 1:
+        _check_spelling(tables)
     views = {
         name: View(samples_first(t.matrix, 0), t.ids, t.features) for name, t in tables.items()
     }

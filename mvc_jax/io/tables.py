@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from mvc_jax.data.dataset import Matrix
 from mvc_jax.errors import InputError
