@@ -1,5 +1,6 @@
 """The default method: cut a graph on which several ways of seeing the views agree."""
 
+import math
 from typing import NamedTuple, TypedDict
 
 import jax
@@ -10,6 +11,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from mvc_jax.core.method import Assignment, Fitted, Method, Progress, method, silent
 from mvc_jax.core.settings import Count
 from mvc_jax.data.views import Views
+from mvc_jax.errors import InputError
+from mvc_jax.methods.cluster_count import KChoice, best_count, spectra
 from mvc_jax.methods.fusion import LEAST_TRUST, Graphs, fuse, link_count, view_graphs
 from mvc_jax.methods.landmarks import (
     Frame,
@@ -21,13 +24,14 @@ from mvc_jax.methods.landmarks import (
 from mvc_jax.methods.multiview_kmeans import plain_kmeans
 from mvc_jax.ops.distances import lowest, matmul, unit_rows
 from mvc_jax.ops.eigen import top_eigenpairs
-from mvc_jax.ops.graphs import Graph, assortativity, normalized, normalized_cut, propagate
+from mvc_jax.ops.graphs import Graph, assortativity, normalized, normalized_cut, propagate, stacked
 from mvc_jax.ops.spheres import Stretch, joined, lifted, principal_components, stretch, widened
 
 _PADDING = 0.05  # of the mean cluster's volume; see `normalized_cut`
 _PLAIN_CUT_FACTOR = 20
 _PROPAGATION_STEPS = 10
 _VOTERS = 10
+_MOST_CLUSTERS = 120
 
 
 class ConsensusParams(TypedDict):
@@ -107,6 +111,24 @@ class Consensus(Method):
         history = {"loss": losses, "view_weights": view_weights}
         return Fitted(params, assignment, view_weights[-1], losses[-1].item(), history)
 
+    def choose_k(self, key: PRNGKeyArray, data: Views) -> KChoice:
+        """Score each number of clusters in `k_range`."""
+        fewest, most = self.k_range or (2, _MOST_CLUSTERS)
+        if not 2 <= fewest <= most:
+            raise InputError(f"k_range must be (fewest, most), from 2 up, not {self.k_range}.")
+        _, landmarks = choose_landmarks(key, data, max(self.n_landmarks, 4 * most), 1)
+        n_rows = landmarks.present.shape[1]
+        if n_rows < fewest:
+            raise InputError(f"{fewest} clusters need as many different samples, not {n_rows}.")
+        if n_rows == fewest:
+            return KChoice(fewest, None, {fewest: 1.0})
+        most = min(most, n_rows - 1, most if self.k_range else max(n_rows // 8, 8))
+        pilot = math.isqrt(fewest * most)
+        n_links = link_count(self.n_neighbors, n_rows, pilot)
+        own, trust = view_graphs(landmarks, pilot, n_links)
+        graphs = fuse(landmarks, own, trust, pilot, not np.asarray(landmarks.present).all())
+        return best_count(spectra(key, graphs, trust, most + 1), fewest)
+
     @jax.jit
     def _embeddings(
         self, key: PRNGKeyArray, graphs: Graphs, weights: Array
@@ -116,17 +138,13 @@ class Consensus(Method):
         Eigenvectors follow curved and small groups, but noise can pin them to a few samples.
         The smoothed features cannot do either.
         """
-        n_rows, n_links = graphs.fused.neighbours.shape
-        start = jax.random.normal(key, (n_rows, self.k))
+        start = jax.random.normal(key, (len(graphs.fused.neighbours), self.k))
 
         def spectral(graph: Graph) -> Array:
             vectors = top_eigenpairs(normalized(graph)[0], start).vectors
             return widened(unit_rows(vectors), 2 * self.k + 1)
 
-        alike = jax.tree.map(
-            lambda *parts: jnp.stack([widened(part, n_links) for part in parts]),
-            *(graphs.plain, graphs.joint, graphs.fused),
-        )
+        alike = stacked([graphs.plain, graphs.joint, graphs.fused])
         matrix, scale = normalized(graphs.fused)
         features = joined(graphs.places[0], weights)
         smoothed = scale * matmul(matrix, matmul(matrix, features / scale))

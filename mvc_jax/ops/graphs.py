@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int
 
 from mvc_jax.ops.distances import lowest, matmul, squared_norms
+from mvc_jax.ops.spheres import widened
 
 _ROW_WEIGHT = 2**12
 
@@ -60,6 +61,12 @@ def neighbour_graph(
 def merged(graphs: Sequence[Graph]) -> Graph:
     """One graph with the links of all."""
     return jax.tree.map(lambda *parts: jnp.hstack(parts), *graphs)
+
+
+def stacked(graphs: Sequence[Graph]) -> Graph:
+    """Graphs along a new first axis, for `jax.lax.map`; empty links make them equally wide."""
+    most = max(graph.neighbours.shape[1] for graph in graphs)
+    return jax.tree.map(lambda *parts: jnp.stack([widened(part, most) for part in parts]), *graphs)
 
 
 def normalized(graph: Graph) -> tuple[Float[Array, "rows rows"], Float[Array, "rows 1"]]:
