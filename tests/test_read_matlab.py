@@ -111,6 +111,10 @@ LAYOUTS = {
     "graphs beside views": {"X": [A, B], "S": KERNELS, "Y": Y},
     "a sample a cell": {"first": list(A), "second": list(B), "gt": Y},
     "parts beside the whole": {"X": [A, B], "Y": Y, "X_train": [A[:9], B[:9]], "Y_train": Y[:9]},
+    "only the labels named as parts": {
+        **{"X1": A, "X2": B, "XV1": A[:9], "XV2": B[:9], "XTe1": A[:8], "XTe2": B[:8]},
+        **{"trainLabel": Y, "tuneLabel": Y[:9], "testLabel": Y[:8]},
+    },
     "only parts": {
         **{"I_tr": A[:50], "I_te": A[50:], "T_tr": B[:50].T, "T_te": B[50:].T},
         **{"y_train": Y[:50], "y_test": Y[50:]},

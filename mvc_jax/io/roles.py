@@ -15,7 +15,7 @@ LABELS = re.compile(
 )
 MASK = re.compile(r".*(mask|miss|present|observed|avail|exist|indicator).*|ind|inds|index|idx|we?")
 IDS = re.compile(r"(sample|obs|row|cell|doc|subject|patient)_?(ids?|names?)|ids?|samples|names")
-VIEW_NAMES = re.compile(r"(view|feat|modal).*")
+VIEW_NAMES = re.compile(r"(view|fea|modal).*")
 VIEWS = re.compile(r"(xs?|v|views?|data|fea|feats?|features?|k|kh|kernels?)")
 
 

@@ -39,8 +39,14 @@ def interpret(
     whole = {name: value for name, value in ordered.items() if name not in split}
     if split and not any(map(SPLIT.search, [*options.chosen, options.labels or ""])):
         if _matrices(whole) and not _splits_hold_views(ordered, whole):
+            # The training views may be plain X1 and X2 while their labels are trainLabel.
+            sizes = {length for matrix in _matrices(whole).values() for length in matrix.shape}
+            labelings = roles.find_labels({name: ordered[name] for name in split}, None)
+            whole |= {name: own for name, own in labelings.items() if len(own) in sizes}
             contents = _interpret(whole, options, n_labels, rows_by_default)
-            return replace(contents, notes=(*contents.notes, f"Not used: {listing(split)}."))
+            unused = [name for name in split if name not in whole]
+            notes = [f"Parts not used: {listing(unused)}."] if unused else []
+            return replace(contents, notes=(*contents.notes, *notes))
         return _join_splits(ordered, split, options, rows_by_default)
     return _interpret(ordered, options, n_labels, rows_by_default)
 
