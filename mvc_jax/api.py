@@ -3,7 +3,7 @@
 import math
 import numbers
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -14,10 +14,14 @@ from mvc_jax.core.model import Model
 from mvc_jax.core.settings import checked
 from mvc_jax.data.assemble import as_dataset
 from mvc_jax.data.checks import check_cluster_count
+from mvc_jax.data.dataset import Dataset
+from mvc_jax.data.guides import known_labels, start_labels
 from mvc_jax.data.matching import match_views
 from mvc_jax.data.memory import available_bytes
 from mvc_jax.data.prepare import ViewSchema, prepare_for_fit, prepare_for_predict
 from mvc_jax.errors import FitError, InputError, MvcWarning
+from mvc_jax.methods.cluster_count import KChoice
+from mvc_jax.methods.consensus import Consensus
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,8 @@ class Result:
         history: Arrays with a row for each step, among them "loss" and "view_weights".
         ids: The samples' names, if the input had any.
         n_absent: For each view by name, how many samples were labelled without it.
+        classes: The class that a cluster stands for, where `known` gave one.
+        k_choice: With `n_clusters="auto"`, the score of each k and the runner-up.
     """
 
     labels: np.ndarray
@@ -45,6 +51,8 @@ class Result:
     history: dict[str, np.ndarray] = field(repr=False)
     ids: np.ndarray | None = field(repr=False)
     n_absent: dict[str, int]
+    classes: dict[int, Any] = field(repr=False)
+    k_choice: KChoice | None = field(repr=False)
 
 
 def fit(
@@ -53,6 +61,8 @@ def fit(
     *,
     seed: int = 0,
     impute: bool = False,
+    start: Any = None,
+    known: Any = None,
     progress: Progress | None = None,
 ) -> Result:
     """Cluster samples that are described by several views.
@@ -63,6 +73,9 @@ def fit(
             in rows; or what `read` returns. A row of NaN is a sample that lacks that view.
         seed: The same seed gives the same labels on the same device.
         impute: Fill NaN and infinite cells with their column's mean, rather than refuse them.
+        start: For `CDMKM`: a label for each sample, or a method, to start fine-tuning from.
+        known: For `CDMKM`: classes of some samples, which keep them and guide the centroids.
+            One entry a sample with None, NaN or -1 for the others; or a dict or Series by id.
         progress: Called with a stage's name, the steps done and the steps planned.
     """
     if not isinstance(method, Method):
@@ -72,11 +85,27 @@ def fit(
     dataset = as_dataset(views)
     shapes = [tuple(view.shape) for view in dataset.views.values()]
     method = checked(method).for_input(shapes, dataset.kernels)
+    k_choice = _choose_k(method, dataset, seed, impute) if method.n_clusters == "auto" else None
+    method = replace(method, n_clusters=k_choice.best) if k_choice else method
     check_cluster_count(dataset, method.k)
     _check_memory(method, dataset.n_samples, len(shapes))
-    schemas, data = prepare_for_fit(dataset, method.preprocess, method.takes_images, impute)
+    for name, guide in {"start": start, "known": known}.items():
+        if guide is not None and name not in method.guides:
+            raise InputError(f"{type(method).__name__} takes no {name}; CDMKM (cdmkm) does.")
+    guides: dict[str, Any] = {}
+    classes: dict[int, Any] = {}
+    if known is not None:
+        guides["known"], classes = known_labels(known, dataset, method.k)
+    if isinstance(start, Method):
+        starter = replace(start, n_clusters=method.k)
+        start = fit(starter, dataset, seed=seed, impute=impute, progress=progress).labels
+    if start is not None:
+        guides["start"] = start_labels(start, dataset, method.k)
+    schemas, data = prepare_for_fit(
+        dataset, method.preprocess, method.takes_images, impute, method.on_sphere
+    )
 
-    fitted = method.fit(jax.random.key(np.uint32(seed)), data, progress or silent)
+    fitted = method.fit(jax.random.key(np.uint32(seed)), data, progress or silent, **guides)
 
     assignment = _on_host(fitted.assignment)
     _check_outcome(method, fitted, assignment.labels)
@@ -94,7 +123,9 @@ def fit(
         embedding=assignment.embedding,
         history=history,
         ids=dataset.ids,
+        classes=classes,
         n_absent={schema.name: int(count) for schema, count in zip(used, absent, strict=True)},
+        k_choice=k_choice,
     )
 
 
@@ -116,6 +147,15 @@ def assign(model: Model, views: Any, *, impute: bool = False) -> Assignment:
 def predict(model: Model, views: Any, *, impute: bool = False) -> np.ndarray:
     """The cluster of each new sample. On the fitted rows it equals the result's labels."""
     return np.asarray(assign(model, views, impute=impute).labels)
+
+
+def _choose_k(method: Method, dataset: Dataset, seed: int, impute: bool) -> KChoice:
+    """Every method takes its number of clusters from `Consensus`."""
+    chooser = method if isinstance(method, Consensus) else Consensus()
+    check_cluster_count(dataset, min(chooser.k_range or (2,)))
+    with warnings.catch_warnings(action="ignore", category=MvcWarning):  # the fit repeats them
+        _, data = prepare_for_fit(dataset, chooser.preprocess, False, impute, chooser.on_sphere)
+    return chooser.choose_k(jax.random.key(np.uint32(seed)), data)
 
 
 def _on_host(assignment: Assignment) -> Any:

@@ -72,6 +72,7 @@ class Method:
 
     paper_settings: ClassVar[dict[str, Any]] = {}
     takes_images: ClassVar[bool] = False  # otherwise an image is flattened to a row
+    on_sphere: ClassVar[bool] = True  # whether preprocessing by kind ends with unit rows
     scaling: ClassVar[str] = "linear"  # how time and memory grow with the number of rows
     guides: ClassVar[tuple[str, ...]] = ()  # the keyword arguments of its `fit` that users may give
 

@@ -18,9 +18,9 @@ from mvc_jax.ops.seeding import random_rows
 
 OptimizerName = Literal["adam", "sgd"]
 
-# (params, batch, key) -> (loss, anything to average). A `jax.tree_util.Partial`, so that what
+# (params, batch) -> (loss, anything to average). A `jax.tree_util.Partial`, so that what
 # it binds is traced rather than compiled in.
-Loss = Callable[[Any, Any, PRNGKeyArray], tuple[Array, Any]]
+Loss = Callable[[Any, Any], tuple[Array, Any]]
 
 
 class TrainState(NamedTuple):
@@ -31,11 +31,11 @@ class TrainState(NamedTuple):
 @functools.partial(jax.jit, static_argnames=("n_rows", "batch_size"))
 def epoch_batches(
     key: PRNGKeyArray, epoch: Array, n_rows: int, batch_size: int
-) -> tuple[Int[Array, "batches size"], PRNGKeyArray]:
-    """An epoch's shuffled row numbers, and a key for each batch. A few rows may sit one out."""
+) -> Int[Array, "batches size"]:
+    """An epoch's shuffled row numbers. The few rows that fill no batch sit it out."""
     size = min(batch_size, n_rows)
-    keys = jax.random.split(jax.random.fold_in(key, epoch), n_rows // size + 1)
-    return random_rows(keys[0], n_rows, n_rows // size * size).reshape(-1, size), keys[1:]
+    taken = random_rows(jax.random.fold_in(key, epoch), n_rows, n_rows // size * size)
+    return taken.reshape(-1, size)
 
 
 @method
@@ -63,30 +63,29 @@ class Trainer:
 
     @jax.jit
     def update(
-        self, loss: Loss, state: TrainState, rows: Any, batch: tuple[Array, PRNGKeyArray]
+        self, loss: Loss, state: TrainState, rows: Any, batch: Int[Array, " size"]
     ) -> tuple[TrainState, Any]:
         """One gradient step on one batch of `rows`, a tree of arrays with samples in rows."""
-        numbers, key = batch
-        taken = jax.tree.map(lambda array: array[numbers], rows)
-        gradients, report = jax.grad(loss, has_aux=True)(state.params, taken, key)
+        taken = jax.tree.map(lambda array: array[batch], rows)
+        gradients, report = jax.grad(loss, has_aux=True)(state.params, taken)
         updates, moments = self._transformation().update(gradients, state.optimizer_state)
         return TrainState(optax.apply_updates(state.params, updates), moments), report
 
     def epoch(
-        self, loss: Loss, state: TrainState, rows: Any, batches: tuple[Array, PRNGKeyArray]
+        self, loss: Loss, state: TrainState, rows: Any, batches: Int[Array, "batches size"]
     ) -> tuple[TrainState, Any]:
         """`update` on each of `epoch_batches`, with the mean of what the loss reports."""
         if not (self.convolutional and eager_on_cpu((self, loss, state, rows, batches))):
             return self._scan(loss, state, rows, batches)
         reports = []
-        for batch in zip(*batches, strict=True):
+        for batch in np.asarray(batches):
             state, report = self.update(loss, state, rows, batch)
             reports.append(report)
         return state, jax.tree.map(lambda *values: np.mean(values), *reports)
 
     @jax.jit
     def _scan(
-        self, loss: Loss, state: TrainState, rows: Any, batches: tuple[Array, PRNGKeyArray]
+        self, loss: Loss, state: TrainState, rows: Any, batches: Int[Array, "batches size"]
     ) -> tuple[TrainState, Any]:
         state, reports = jax.lax.scan(
             lambda state, batch: self.update(loss, state, rows, batch), state, batches

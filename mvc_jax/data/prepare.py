@@ -13,6 +13,7 @@ from mvc_jax.data.preprocess import RECIPES, Transform, apply_transform, fit_tra
 from mvc_jax.data.rows import column_statistics, spaced_rows
 from mvc_jax.data.views import Views
 from mvc_jax.errors import InputError, MvcWarning
+from mvc_jax.ops.spheres import lifted
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class ViewSchema:
         zero_rows_absent: Whether an all-zero row counts as a missing sample.
         means: Each column's mean, which fills NaN cells on request.
         spread: The root-mean-square distance from `means`, by which other units are noticed.
+        height: If given, a column of this value is added, and rows are scaled to length one.
     """
 
     name: str
@@ -38,6 +40,12 @@ class ViewSchema:
     means: np.ndarray
     spread: float
     transform: Transform
+    height: float | None = None
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """The names of the preprocessing steps, in order."""
+        return self.transform.steps + (() if self.height is None else ("sphere",))
 
     @property
     def n_features(self) -> int:
@@ -45,7 +53,11 @@ class ViewSchema:
 
 
 def prepare_for_fit(
-    dataset: Dataset, preprocess: str | tuple[str, ...], takes_images: bool, impute: bool
+    dataset: Dataset,
+    preprocess: str | tuple[str, ...],
+    takes_images: bool,
+    impute: bool,
+    on_sphere: bool = False,
 ) -> tuple[tuple[ViewSchema, ...], Views]:
     """Check the values, learn each view's preprocessing, and place the result on the device."""
     recipes = _recipes(preprocess, list(dataset.views))
@@ -79,7 +91,8 @@ def prepare_for_fit(
     for index, schema in enumerate(schemas):
         if not schema.constant:
             transform = fit_transform(matrices[index], recipes[index])
-            schemas[index] = replace(schema, transform=transform)
+            height = _height(transform, matrices[index]) if on_sphere else None
+            schemas[index] = replace(schema, transform=transform, height=height)
     return tuple(schemas), _place(schemas, matrices, present)
 
 
@@ -168,6 +181,14 @@ def _warn_of_other_units(schema: ViewSchema, rows: Matrix) -> None:
         )
 
 
+def _height(transform: Transform, rows: Matrix) -> float | None:
+    """In many dimensions a row's length is mostly nuisance; in a few, this height preserves it."""
+    if "pca" not in transform.steps:
+        return None
+    components = apply_transform(transform, spaced_rows(rows, 2000))
+    return 2 * float(np.linalg.norm(components.var(axis=0))) or 1.0
+
+
 def _place(schemas: list[ViewSchema], matrices: list[Matrix], present: np.ndarray) -> Views:
     used = [index for index, schema in enumerate(schemas) if not schema.constant]
     arrays = []
@@ -175,6 +196,8 @@ def _place(schemas: list[ViewSchema], matrices: list[Matrix], present: np.ndarra
         schema, rows = schemas[index], matrices[index]
         # With no row present, a stand-in row still tells the width of the result.
         values = apply_transform(schema.transform, rows if rows.shape[0] else schema.means[None])
+        if schema.height is not None:
+            values = np.asarray(jax.jit(lifted)(values, schema.height))
         if not present[:, index].all():
             spread_out = np.zeros((len(present), *values.shape[1:]), np.float32)
             spread_out[present[:, index]] = values[: rows.shape[0]]

@@ -42,24 +42,12 @@ def mean_squared_distance(left: Array, right: Array, present: Bool[Array, " rows
     return jnp.sum(errors * present[:, None]) / len(left)
 
 
-def corrupt(key: PRNGKeyArray, inputs: Array, noise: float | None) -> Array:
-    """Add uniform noise whose deviation is `noise` times the batch's, column by column."""
-    if noise is None:
-        return inputs
-    draws = jax.random.uniform(key, inputs.shape, inputs.dtype, -(3**0.5), 3**0.5)
-    return inputs + noise * draws * jnp.std(inputs, axis=0, keepdims=True)
-
-
 def reconstruction_loss(
-    network: Autoencoder,
-    noise: float | None,
-    params: Params,
-    batch: tuple[Array, Array],
-    key: PRNGKeyArray,
+    network: Autoencoder, params: Params, batch: tuple[Array, Array]
 ) -> tuple[Array, Array]:
     """Eq. 6, for a batch of inputs and whether each is present."""
     inputs, present = batch
-    outputs = network.decode(params, network.encode(params, corrupt(key, inputs, noise)))
+    outputs = network.decode(params, network.encode(params, inputs))
     loss = mean_squared_distance(outputs, inputs, present)
     return loss, loss
 
@@ -88,9 +76,8 @@ class AEMultiViewKMeans(Method):
         image_code_width: The code of the convolutional encoder, which image views get.
         pretraining: Train one layer at a time, as the paper does, or all together.
         pretrain_epochs: For each layer if layer-wise. None: the paper's 100, or 200 for images.
-        batch_size: None: a hundredth of the rows, as in the paper.
+        n_batches: In an epoch, if `batch_size` is None. The paper has 100.
         learning_rate: Adam's.
-        noise: The deviation of noise added to the inputs in training, relative to their own.
         normalize: Whether codes are scaled to length one before they are clustered.
         p, damping, learn_weights, seeding, n_init: As in `MultiViewKMeans`.
     """
@@ -98,10 +85,10 @@ class AEMultiViewKMeans(Method):
     widths: tuple[Count, ...] = (100, 50, 30)
     image_code_width: Count = 10
     pretraining: Literal["layerwise", "joint"] = "joint"
-    pretrain_epochs: Natural | None = 50
-    batch_size: Count | None = 64
+    pretrain_epochs: Natural | None = 30
+    batch_size: Count | None = None
+    n_batches: Count = 32
     learning_rate: Positive = 1e-3
-    noise: NonNegative | None = 0.5
     normalize: bool = True
     p: AboveOne = 16.0
     damping: NonNegative = 1.0
@@ -113,8 +100,7 @@ class AEMultiViewKMeans(Method):
     paper_settings: ClassVar[dict[str, Any]] = MultiViewKMeans.paper_settings | {
         "pretraining": "layerwise",
         "pretrain_epochs": None,
-        "batch_size": None,
-        "noise": None,
+        "n_batches": 100,
         "normalize": False,
     }
 
@@ -134,8 +120,14 @@ class AEMultiViewKMeans(Method):
     def trainer(self, network: Autoencoder) -> Trainer:
         return Trainer(learning_rate=self.learning_rate, convolutional=network.convolutional)
 
-    def batches(self, key: PRNGKeyArray, epoch: Array, n_rows: int) -> tuple[Array, PRNGKeyArray]:
-        return epoch_batches(key, epoch, n_rows, self.batch_size or max(round(n_rows / 100), 1))
+    def batches(self, key: PRNGKeyArray, epoch: Array, n_rows: int) -> Array:
+        size = self.batch_size or max(round(n_rows / self.n_batches), 1)
+        return epoch_batches(key, epoch, n_rows, size)
+
+    @staticmethod
+    def stage_keys(key: PRNGKeyArray) -> PRNGKeyArray:
+        """For pretraining, k-means and fine-tuning, so that methods can share the first stages."""
+        return jax.random.split(key, 3)
 
     def kmeans(self) -> MultiViewKMeans:
         return MultiViewKMeans(
@@ -156,7 +148,7 @@ class AEMultiViewKMeans(Method):
         calls = [
             (
                 self.trainer(network),
-                Partial(reconstruction_loss, network, self.noise),
+                Partial(reconstruction_loss, network),
                 *own,
                 batches,
             )
@@ -225,7 +217,7 @@ class AEMultiViewKMeans(Method):
         *,
         pretrained: tuple[Params, ...] | None = None,
     ) -> Fitted:
-        pretrain_key, start_key, _ = jax.random.split(key, 3)
+        pretrain_key, start_key, _ = self.stage_keys(key)
         networks = pretrained or self.pretrain(pretrain_key, data, progress)
         codes = self.clustered_codes(encode_views(self.networks(data), networks, data))
         clusters = self.kmeans().fit(start_key, codes)

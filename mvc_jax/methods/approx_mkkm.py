@@ -95,9 +95,7 @@ class ApproxMKKM(Method):
     def subset_rows(self, n_rows: int) -> int:
         return min(self.subset_size or max(2000, 10 * self.k), n_rows)
 
-    def regression_loss(
-        self, params: Any, batch: Examples, key: PRNGKeyArray
-    ) -> tuple[Array, Array]:
+    def regression_loss(self, params: Any, batch: Examples) -> tuple[Array, Array]:
         """Eq. 3, with H scaled to rows of about length one."""
         errors = self.network.apply({"params": params}, batch.inputs) - batch.targets
         loss = jnp.mean(squared_norms(errors)) + self.penalty * optax.tree.norm(params)

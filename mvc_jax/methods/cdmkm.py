@@ -1,6 +1,7 @@
 """Centroid-guided deep multi-view k-means (Liu, Cao and Liang 2022, Algorithm 1)."""
 
 import dataclasses
+import itertools
 import math
 from typing import Any, ClassVar, NamedTuple
 
@@ -8,30 +9,33 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from mvc_jax.core.drivers import run_on_host
-from mvc_jax.core.method import Fitted, Progress, method, silent
+from mvc_jax.core.method import Assignment, Fitted, Progress, method, silent
 from mvc_jax.core.parallel import jit_unless_cpu, side_by_side
 from mvc_jax.core.settings import Natural, NonNegative
 from mvc_jax.core.trainer import Trainer, TrainState
 from mvc_jax.data.views import Views
+from mvc_jax.errors import FitError
 from mvc_jax.methods.ae_kmeans import (
     AEMultiViewKMeans,
     AutoencoderParams,
-    corrupt,
     encode_views,
     mean_squared_distance,
 )
-from mvc_jax.methods.multiview_kmeans import (
-    KMeansParams,
-    centroids_of,
-    losses_around,
-    losses_for_weights,
-    nearest_centroids,
+from mvc_jax.methods.multiview_kmeans import KMeansParams, losses_for_weights
+from mvc_jax.methods.partition import (
+    Known,
+    Partition,
+    assign_without_gaps,
+    guided_centroids,
+    held,
+    losses_and_scatters,
+    renumbered,
 )
+from mvc_jax.methods.partners import draw_partners, find_neighbours
 from mvc_jax.nets.autoencoder import Autoencoder, Params
-from mvc_jax.ops.distances import view_norms
 from mvc_jax.ops.weights import (
     equal_log_weights,
     log_objective,
@@ -40,18 +44,11 @@ from mvc_jax.ops.weights import (
 )
 
 
-class Partition(NamedTuple):
-    """The clustering half of the state."""
-
-    labels: Int[Array, " rows"]
-    centroids: tuple[Array, ...]  # of the codes, which guide training (Eq. 7)
-    unit_centroids: tuple[Array, ...]  # of the normalised codes, which assign (Eq. 8)
-    log_weights: Float[Array, " views"]
-
-
 class CDMKMState(NamedTuple):
     networks: tuple[TrainState, ...]
     partition: Partition
+    known: Known
+    neighbours: Int[Array, "rows graphs links"] | None
     key: PRNGKeyArray
     epoch: Array
 
@@ -64,20 +61,27 @@ class CDMKMInfo(NamedTuple):
     n_filled: Int[Array, ""]  # clusters that have a row
 
 
+class Lesson(NamedTuple):
+    """What one view's network trains on. In the paper each row is its own partner."""
+
+    inputs: Array
+    present: Bool[Array, " rows"]
+    labels: Int[Array, " rows"]  # the partners'
+    targets: Array | None  # the partners' inputs
+
+
 def guided_loss(
     network: Autoencoder,
     centroids: Float[Array, "clusters code"],
     reconstruction_weight: float,
-    noise: float | None,
     params: Params,
-    batch: tuple[Array, Array, Array],
-    key: PRNGKeyArray,
+    batch: Lesson,
 ) -> tuple[Array, tuple[Array, Array]]:
-    """Eq. 5 for one view, on a batch of inputs, presence and labels; and its two terms."""
-    inputs, present, labels = batch
-    codes = network.encode(params, corrupt(key, inputs, noise))
-    guidance = mean_squared_distance(codes, centroids[labels], present)
-    reconstruction = mean_squared_distance(network.decode(params, codes), inputs, present)
+    """Eq. 5 for one view, and its two terms."""
+    codes = network.encode(params, batch.inputs)
+    targets = batch.inputs if batch.targets is None else batch.targets
+    guidance = mean_squared_distance(codes, centroids[batch.labels], batch.present)
+    reconstruction = mean_squared_distance(network.decode(params, codes), targets, batch.present)
     return guidance + reconstruction_weight * reconstruction, (guidance, reconstruction)
 
 
@@ -88,98 +92,150 @@ class CDMKM(AEMultiViewKMeans):
     Attributes:
         epochs: Of fine-tuning.
         reconstruction_weight: The paper's lambda. None: its 1, or 0.01 for an image view.
+        n_neighbors: Each epoch a row learns the centroid and the input of one of this many
+            neighbours. With 0, as in the paper, it learns its own, and so keeps its mistakes.
+        n_restarts: How often k-means starts afresh on the codes in the first half of the epochs.
         relative_losses: Whether a view's loss is taken as a share of its codes' scatter. If
             not, the view whose codes happen to be smallest gets the most weight.
     """
 
-    epochs: Natural = 50
-    reconstruction_weight: NonNegative | None = None
+    epochs: Natural = 30
+    reconstruction_weight: NonNegative | None = 3.0
+    n_neighbors: Natural = 10
+    n_restarts: Natural = 3
     relative_losses: bool = True
 
+    guides: ClassVar[tuple[str, ...]] = ("start", "known")
     paper_settings: ClassVar[dict[str, Any]] = AEMultiViewKMeans.paper_settings | {
+        "epochs": 50,
+        "reconstruction_weight": None,
+        "n_neighbors": 0,
+        "n_restarts": 0,
         "normalize": True,
         "relative_losses": False,
     }
 
-    @jax.jit
+    @jit_unless_cpu
     def init(
         self,
         key: PRNGKeyArray,
         data: Views,
         pretrained: tuple[Params, ...] | None = None,
-        labels: Int[Array, " rows"] | None = None,
+        start: Int[Array, " rows"] | None = None,
+        known: Known = None,
     ) -> CDMKMState:
-        """Start from `pretrain`'s networks (else random ones), and k-means or given labels."""
-        pretrain_key, start_key, train_key = jax.random.split(key, 3)
-        networks = self.networks(data)
+        """Begin with `pretrain`'s networks (else random ones), and k-means or given labels."""
+        pretrain_key, start_key, train_key = self.stage_keys(key)
         pretrained = pretrained or self.initial_networks(pretrain_key, data)
-        codes = encode_views(networks, pretrained, data)
-        units = self.clustered_codes(codes)
+        partition = self.start_partition(start_key, pretrained, data, start, known)
+        neighbours = None
+        if self.n_neighbors:
+            neighbours = find_neighbours(train_key, data, self.n_neighbors, self.k)
+        networks = self.trainer(self.networks(data)[0]).init_each(pretrained)
+        return CDMKMState(networks, partition, known, neighbours, train_key, jnp.array(0))
+
+    @jit_unless_cpu
+    def start_partition(
+        self,
+        key: PRNGKeyArray,
+        params: tuple[Params, ...],
+        data: Views,
+        labels: Int[Array, " rows"] | None,
+        known: Known,
+    ) -> Partition:
+        """Given labels, or those of k-means without weights, with their centroids."""
+        codes = encode_views(self.networks(data), params, data)
         if labels is None:
             unweighted = dataclasses.replace(self.kmeans(), learn_weights=False)
-            labels = unweighted.solve(start_key, units).labels
-        centroids = centroids_of(codes, labels, self.k), centroids_of(units, labels, self.k)
-        partition = Partition(labels, *centroids, equal_log_weights(data.n_views))
-        trained = self.trainer(networks[0]).init_each(pretrained)
-        return CDMKMState(trained, partition, train_key, jnp.array(0))
+            labels = unweighted.solve(key, self.clustered_codes(codes)).labels
+        return self._partition_of(codes, labels, known)
+
+    @jax.jit
+    def _partition_of(self, codes: Views, labels: Array, known: Known) -> Partition:
+        labels, equal = (
+            held(renumbered(labels, known, self.k), known),
+            equal_log_weights(codes.n_views),
+        )
+        centroids = guided_centroids(codes, labels, known, self.k)
+        unit_centroids = guided_centroids(self.clustered_codes(codes), labels, known, self.k)
+        return Partition(labels, centroids, unit_centroids, jnp.exp(equal), equal)
+
+    @jax.jit
+    def lessons(self, state: CDMKMState, data: Views) -> list[Lesson]:
+        labels = state.partition.labels
+        if state.neighbours is None:
+            return [Lesson(view, present, labels, None) for view, present in data.by_view()]
+        key, own = jax.random.fold_in(state.key, -1 - state.epoch), jnp.arange(data.n_rows)
+        lessons = []
+        for (view, present), drawn in zip(
+            data.by_view(), draw_partners(key, state.neighbours), strict=True
+        ):
+            shown = jnp.where(present[drawn], drawn, own)
+            lessons.append(Lesson(view, present, held(labels[drawn], state.known), view[shown]))
+        return lessons
 
     @jit_unless_cpu
     def step(self, state: CDMKMState, data: Views) -> tuple[CDMKMState, CDMKMInfo]:
         """One epoch: train each view's network (lines 2 to 4), then cluster again."""
         batches = self.batches(state.key, state.epoch, data.n_rows)
-        networks, partition, calls = self.networks(data), state.partition, []
-        for view, (network, rows) in enumerate(zip(networks, data.by_view(), strict=True)):
-            weight = self.reconstruction_weight
+        networks, calls = self.networks(data), []
+        for view, lesson in enumerate(self.lessons(state, data)):
+            network, weight = networks[view], self.reconstruction_weight
             weight = (0.01 if network.convolutional else 1.0) if weight is None else weight
-            loss = Partial(guided_loss, network, partition.centroids[view], weight, self.noise)
-            own = state.networks[view]
-            calls.append((self.trainer(network), loss, own, (*rows, partition.labels), batches))
+            loss = Partial(guided_loss, network, state.partition.centroids[view], weight)
+            calls.append((self.trainer(network), loss, state.networks[view], lesson, batches))
         trained, losses = zip(*side_by_side(Trainer.epoch, calls), strict=True)
-        params = tuple(each.params for each in trained)
-        partition, info = self.recluster(partition, encode_views(networks, params, data), losses)
-        return CDMKMState(trained, partition, state.key, state.epoch + 1), info
+        codes = encode_views(networks, tuple(each.params for each in trained), data)
+        partition, info = self.recluster(state.partition, codes, state.known, losses)
+        return state._replace(networks=trained, partition=partition, epoch=state.epoch + 1), info
 
     @jax.jit
     def recluster(
-        self, old: Partition, codes: Views, losses: tuple[tuple[Array, Array], ...]
+        self, old: Partition, codes: Views, known: Known, losses: tuple[tuple[Array, Array], ...]
     ) -> tuple[Partition, CDMKMInfo]:
         """Lines 6 to 9: both sets of centroids, then labels, then view weights."""
-        units = self.clustered_codes(codes)
-        centroids = centroids_of(codes, old.labels, self.k)
-        unit_centroids = centroids_of(units, old.labels, self.k)
-        coefficients = view_coefficients(old.log_weights, self.p)
-        labels, _ = nearest_centroids(units, unit_centroids, coefficients)
-        view_losses = self._view_losses(codes, centroids, labels)
-        log_weights = (
-            log_view_weights(view_losses, self.p) if self.learn_weights else old.log_weights
+        units, coefficients = (
+            self.clustered_codes(codes),
+            view_coefficients(old.log_weights, self.p),
         )
+        means = (guided_centroids(each, old.labels, known, self.k) for each in (codes, units))
+        labels, centroids, unit_centroids = assign_without_gaps(codes, units, *means, coefficients)
+        labels = held(labels, known)
+        view_losses = self._view_losses(codes, centroids, labels)
+        logs = log_view_weights(view_losses, self.p) if self.learn_weights else old.log_weights
         info = CDMKMInfo(
-            log_objective(view_losses, log_weights, self.p),
-            jnp.exp(log_weights),
+            log_objective(view_losses, logs, self.p),
+            jnp.exp(logs),
             *jnp.array(losses).T,
             jnp.count_nonzero(jnp.bincount(labels, length=self.k)),
         )
-        return Partition(labels, centroids, unit_centroids, log_weights), info
+        return Partition(labels, centroids, unit_centroids, coefficients, logs), info
 
     def _view_losses(self, codes: Views, centroids: tuple[Array, ...], labels: Array) -> Array:
-        scatters = jnp.sum(view_norms(codes.minus(codes.means()).arrays), axis=0)
-        losses = losses_around(codes, centroids, labels)
+        losses, scatters = losses_and_scatters(codes, centroids, labels)
         if self.relative_losses:
             return losses / jnp.maximum(scatters, 1e-30) + self.damping
         return losses_for_weights(losses, scatters, codes, self.damping)
 
+    def restart(self, state: CDMKMState, data: Views) -> CDMKMState:
+        """Cluster the present codes afresh, which can undo a merge that steps never would."""
+        params = tuple(each.params for each in state.networks)
+        key = jax.random.fold_in(state.key, 2**30 + state.epoch)
+        return state._replace(partition=self.start_partition(key, params, data, None, state.known))
+
     @jax.jit
-    def finish(self, state: CDMKMState, data: Views) -> tuple[AutoencoderParams, Any, Array]:
+    def finish(self, state: CDMKMState, data: Views) -> tuple[AutoencoderParams, Assignment, Array]:
         """The model of a state, its assignment of `data`, and the log of the objective there."""
         partition = state.partition
         clusters = KMeansParams(
             origins=tuple(jnp.zeros_like(centres[0]) for centres in partition.centroids),
             centroids=partition.unit_centroids,
-            coefficients=view_coefficients(partition.log_weights, self.p),
+            coefficients=partition.coefficients,
         )
         networks = tuple(each.params for each in state.networks)
         codes = encode_views(self.networks(data), networks, data)
         assignment = self.kmeans().assign(clusters, self.clustered_codes(codes))
+        assignment = assignment._replace(labels=held(assignment.labels, state.known))
         losses = self._view_losses(codes, partition.centroids, assignment.labels)
         objective = log_objective(losses, partition.log_weights, self.p)
         return AutoencoderParams(networks=networks, clusters=clusters), assignment, objective
@@ -191,22 +247,41 @@ class CDMKM(AEMultiViewKMeans):
         progress: Progress = silent,
         *,
         pretrained: tuple[Params, ...] | None = None,
+        start: Int[Array, " rows"] | None = None,
+        known: Known = None,
     ) -> Fitted:
-        pretrained = pretrained or self.pretrain(jax.random.split(key, 3)[0], data, progress)
-        state = self.init(key, data, pretrained)
+        pretrained = pretrained or self.pretrain(self.stage_keys(key)[0], data, progress)
+        state = self.init(key, data, pretrained, start, known)
+        history: dict[str, Any] = {"loss": np.zeros(0), "view_weights": np.zeros((0, data.n_views))}
+        if self.epochs:
+            # A restart would throw a given start away.
+            state, history = self._fine_tune(state, data, progress, restarts=start is None)
+        params, assignment, objective = self.finish(state, data)
+        weights, shares = np.exp(state.partition.log_weights), state.partition.coefficients
+        return Fitted(params, assignment, weights, math.exp(objective), history, shares)
+
+    def _fine_tune(
+        self, state: CDMKMState, data: Views, progress: Progress, restarts: bool
+    ) -> tuple[CDMKMState, dict[str, Any]]:
+        count, epochs = self.n_restarts * restarts, itertools.count()
+        afresh = {number * self.epochs // (2 * count) for number in range(1, count + 1)} - {0}
         watch_loss = self.trainer(self.networks(data)[0]).watcher(
             "fine-tuning", self.epochs, progress
         )
 
+        def step(state: CDMKMState, data: Views) -> tuple[CDMKMState, CDMKMInfo]:
+            return self.step(self.restart(state, data) if next(epochs) in afresh else state, data)
+
         def watch(epoch: int, info: CDMKMInfo) -> None:
             watch_loss(epoch, info)
+            if info.n_filled < self.k:
+                raise FitError(
+                    f"In epoch {epoch} of fine-tuning the codes collapsed to fewer than {self.k} "
+                    f"points. The likely cause is learning_rate={self.learning_rate:g} being too "
+                    "high, or reconstruction_weight too low."
+                )
 
-        history: dict[str, Any] = {"loss": np.zeros(0), "view_weights": np.zeros((0, data.n_views))}
-        if self.epochs:
-            run = run_on_host(self.step, state, data, self.epochs, watch)
-            state, history = run.state, run.history()._asdict()
-            history["loss"] = np.exp(history.pop("log_objective").astype(np.float64))
-        params, assignment, objective = self.finish(state, data)
-        weights = np.exp(state.partition.log_weights)
-        shares = params["clusters"]["coefficients"]
-        return Fitted(params, assignment, weights, math.exp(objective), history, shares)
+        run = run_on_host(step, state, data, self.epochs, watch)
+        history = run.history()._asdict()
+        del history["n_filled"]
+        return run.state, {"loss": np.exp(history.pop("log_objective").astype(float)), **history}

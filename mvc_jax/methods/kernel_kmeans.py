@@ -88,7 +88,7 @@ class AverageKernelKMeans(Method):
     """
 
     kernels: tuple[KernelKind, ...] = ("gaussian",)
-    bandwidths: tuple[Positive, ...] = (0.5,)
+    bandwidths: tuple[Positive, ...] = (1.0,)
     degree: Count = 2
     eigenvalue_power: NonNegative = 0.25
     n_init: Count = 10

@@ -131,7 +131,6 @@ class MultiViewKMeans(Method):
         "p": 16.0,
         "damping": 0.0,
         "seeding": "random",
-        "n_init": 1,
     }
 
     def init(self, key: PRNGKeyArray, data: Views) -> KMeansState:
