@@ -103,13 +103,22 @@ def test_the_number_of_clusters_reaches_the_method(mvc, monkeypatch, arguments, 
     assert calls == [METHODS["mv-kmeans"].paper(expected)]
 
 
-def test_start_and_known_classes_reach_the_fit(mvc, monkeypatch):
-    calls = []
-    monkeypatch.setattr(fitting, "fit_and_write", lambda *arguments: calls.append(arguments[2]))
+def test_without_k_or_labels_k_is_chosen_and_its_scores_are_kept(mvc):
+    printed = mvc("fit", "data.npz", "--labels", "none", "--out", "out")
+    choice = summary()["k_choice"]
+    assert summary()["n_clusters"] == choice["best"] == 3
+    assert f"next best is {choice['runner_up']}" in printed
+    assert choice["scores"]["3"] == 1
+
+
+def test_start_and_known_classes_guide_the_fit(mvc):
     Path("known.csv").write_text("id,class\n4,b\n2,a\n")
-    mvc("fit", "data.npz", "--method", "cdmkm", "--start", "mkkm", "--known", "known.csv")
-    assert calls[0]["start"] == METHODS["mkkm"](3)
-    assert calls[0]["known"].tolist() == [None, None, "a", None, "b", *[None] * 25]
+    guides = ("--start", "mv-kmeans", "--known", "known.csv")
+    brief = ("--set", "epochs=1", "--set", "pretrain_epochs=1")
+    mvc("fit", "data.npz", "--method", "cdmkm", *guides, *brief, "--out", "out")
+    clusters = dict(row[:2] for row in rows("out/labels.csv"))
+    assert summary()["classes"] == {clusters["4"]: "b", clusters["2"]: "a"}
+    assert "start" in mvc(*FIT, *guides[:2], status=1).splitlines()[-1]
 
 
 def test_nan_cells_need_impute(mvc):

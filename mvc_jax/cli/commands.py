@@ -74,7 +74,7 @@ def fit(
         chosen = fitting.with_class_count(chosen, dataset)
     options: dict[str, Any] = {"seed": seed, "impute": impute}
     if start is not None:
-        options["start"] = replace(build_method(start), n_clusters=chosen.n_clusters)
+        options["start"] = build_method(start)
     if known is not None:
         options["known"] = fitting.known_classes(replace(reading, labels=known), dataset)
     record = {

@@ -96,6 +96,8 @@ def _summary(result: api.Result, dataset: Dataset) -> dict[str, Any]:
         "method": method_name(method),
         "n_samples": dataset.n_samples,
         "n_clusters": method.k,
+        "k_choice": result.k_choice and result.k_choice._asdict(),
+        "classes": {cluster: str(name) for cluster, name in result.classes.items()},
         "cluster_sizes": np.bincount(result.labels).tolist(),
         "views": [
             {
@@ -133,6 +135,14 @@ def _show(summary: dict[str, Any]) -> None:
         f"{summary['method']} found {summary['n_clusters']} clusters in {summary['seconds']:.1f} s "
         f"on {summary['device']}, of sizes {listing(summary['cluster_sizes'], 12)}"
     )
+    if (choice := summary["k_choice"]) and (second := choice["runner_up"]):
+        share = choice["scores"][second]
+        terminal.say(
+            f"k was chosen from the data; next best is {second}, at {share:.0%} of its score"
+        )
+    if classes := summary["classes"]:
+        pairs = (f"{cluster} = {name}" for cluster, name in classes.items())
+        terminal.say(f"Clusters of the known classes: {listing(pairs)}")
     _show_metrics(summary["metrics"])
 
 
