@@ -85,7 +85,7 @@ class Consensus(Method):
 
     def fit(self, key: PRNGKeyArray, data: Views, progress: Progress = silent) -> Fitted:
         progress("landmarks", 0, 1)
-        frame, landmarks = choose_landmarks(key, data, max(self.n_landmarks, 4 * self.k), self.k)
+        frame, landmarks = choose_landmarks(key, data, self._most_landmarks(self.k), self.k)
         n_links = link_count(self.n_neighbors, landmarks.present.shape[1], self.k)
         incomplete = not np.asarray(landmarks.present).all()
         progress("graphs", 0, 1)
@@ -111,12 +111,19 @@ class Consensus(Method):
         history = {"loss": losses, "view_weights": view_weights}
         return Fitted(params, assignment, view_weights[-1], losses[-1].item(), history)
 
+    def working_bytes(self, n_rows: int, n_views: int) -> int:
+        """About four float32 matrices over the landmarks are alive at once."""
+        return 16 * min(n_rows, self._most_landmarks(self.k)) ** 2
+
+    def _most_landmarks(self, n_clusters: int) -> int:
+        return max(self.n_landmarks, 4 * n_clusters)
+
     def choose_k(self, key: PRNGKeyArray, data: Views) -> KChoice:
         """Score each number of clusters in `k_range`."""
         fewest, most = self.k_range or (2, _MOST_CLUSTERS)
         if not 2 <= fewest <= most:
             raise InputError(f"k_range must be (fewest, most), from 2 up, not {self.k_range}.")
-        _, landmarks = choose_landmarks(key, data, max(self.n_landmarks, 4 * most), 1)
+        _, landmarks = choose_landmarks(key, data, self._most_landmarks(most), 1)
         n_rows = landmarks.present.shape[1]
         if n_rows < fewest:
             raise InputError(f"{fewest} clusters need as many different samples, not {n_rows}.")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from mvc_jax.methods.landmarks import Landmarks
 from mvc_jax.ops.graphs import Graph, merged, neighbour_graph, shared_links
@@ -39,8 +39,8 @@ def link_count(n_neighbors: int, n_rows: int, n_clusters: int) -> int:
 def view_graphs(landmarks: Landmarks, n_level: int, n_links: int) -> tuple[Graph, Array]:
     """Each view's own graph, stacked, and how far to trust each view, from 0 to 1.
 
-    A view is trusted if it shares clearly more neighbours with another than chance would give.
-    If no two views do, all are trusted alike.
+    A view is trusted if it shares clearly more neighbours with another than chance would give,
+    or if its own columns are clearly related. If no two views agree, all are trusted alike.
     """
     places = on_spheres(
         landmarks.components, landmarks.present, stretch(landmarks.variances, n_level)
@@ -51,7 +51,15 @@ def view_graphs(landmarks: Landmarks, n_level: int, n_links: int) -> tuple[Graph
     evidence = jax.lax.map(lambda one: jax.vmap(shared_links, (None, 0))(one, graphs), graphs)
     strongest = jnp.max(jnp.where(jnp.eye(len(evidence), dtype=bool), 0, evidence), axis=1)
     trust = jnp.clip(strongest / 3 - 1, LEAST_TRUST, 1)
-    return graphs, trust / jnp.max(trust)
+    return graphs, jnp.where(_has_structure(landmarks), 1, trust / jnp.max(trust))
+
+
+def _has_structure(landmarks: Landmarks) -> Bool[Array, " views"]:
+    """Whether the first component is well above the Marchenko-Pastur edge of unrelated columns."""
+    first = landmarks.variances[:, 0]
+    width = jnp.maximum(jnp.sum(landmarks.variances > 1e-6 * first[:, None], axis=1), 1)
+    edge = (1 + jnp.sqrt(width / jnp.maximum(jnp.sum(landmarks.present, axis=1), 1))) ** 2
+    return first > 1.5 * edge * jnp.sum(landmarks.variances, axis=1) / width
 
 
 @jax.jit(static_argnames=("n_clusters", "incomplete"))
