@@ -45,7 +45,13 @@ _read = functools.lru_cache(maxsize=1)(mvc.read)
 def shuffled(name: str, seed: int) -> mvc.Dataset:
     """A named set in random row order, as most files are sorted by class."""
     dataset = _read(name)
-    return take_rows(dataset, np.random.default_rng(seed).permutation(dataset.n_samples))
+    order = np.random.default_rng(seed).permutation(dataset.n_samples)
+    # The columns of a square view are the samples too, and must move with the rows.
+    views = {
+        name: view[:, order] if view.shape == (len(order), len(order)) else view
+        for name, view in dataset.views.items()
+    }
+    return take_rows(dataclasses.replace(dataset, views=views), order)
 
 
 def n_classes(dataset: mvc.Dataset) -> int:
