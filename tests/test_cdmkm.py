@@ -11,6 +11,7 @@ import mvc_jax as mvc
 from mvc_jax.methods.ae_kmeans import encode_views
 from mvc_jax.methods.cdmkm import Lesson, guided_loss
 from mvc_jax.nets.autoencoder import convolutional_autoencoder, dense_autoencoder
+from mvc_jax.nets.convolution import Downsample, Upsample
 
 pytestmark = pytest.mark.xdist_group("cdmkm")
 
@@ -83,12 +84,31 @@ def test_table_3_architectures():
     assert kernels(images) == [(5, 5, 1, 32), (5, 5, 32, 64), (3, 3, 64, 128), (2048, 10)]
 
 
-@pytest.mark.xdist_group("images")
-@pytest.mark.parametrize("pretraining", ["joint", "layerwise"])
-def test_an_image_view_gets_convolutions_beside_a_table(pretraining):
+@pytest.mark.parametrize("size", [3, 5])
+def test_convolutions_equal_those_of_xla(size):
+    rng = np.random.default_rng(0)
+    images, codes = rng.normal(size=(2, 7, 6, 3)), rng.normal(size=(2, 4, 3, 5))
+    kernel = rng.normal(size=(size, size, 3, 5))
+
+    def by_xla(images):
+        edges, layout = [(size // 2, size // 2)] * 2, ("NHWC", "HWIO", "NHWC")
+        return jax.lax.conv_general_dilated(images, kernel, (2, 2), edges, dimension_numbers=layout)
+
+    def apply(module, inputs, n_outputs):
+        params = {"params": {"kernel": kernel, "bias": np.ones(n_outputs)}}
+        return jax.jit(module.apply)(params, inputs) - 1
+
+    with jax.default_matmul_precision("highest"):
+        down, transpose = jax.vjp(by_xla, images)
+        up = transpose(codes.astype("float32"))[0]
+        np.testing.assert_allclose(apply(Downsample(size, 5), images, 5), down, atol=1e-4)
+        np.testing.assert_allclose(apply(Upsample(size, (7, 6, 3)), codes, 3), up, atol=1e-4)
+
+
+def test_an_image_view_gets_convolutions_beside_a_table():
     views, truth = groups(widths=(7 * 6 * 2, 5))
     views[0] = views[0].reshape(-1, 7, 6, 2)
-    method = quick("cdmkm", pretraining=pretraining, pretrain_epochs=5, epochs=2, n_restarts=0)
+    method = quick("cdmkm", pretrain_epochs=5, epochs=2, n_restarts=0)
     result = mvc.fit(dataclasses.replace(method, learning_rate=2e-3), views)
     assert result.model.params["networks"][0][0]["encoder"]["kernel"].shape == (5, 5, 2, 32)
     assert same_partition(truth, result.labels)

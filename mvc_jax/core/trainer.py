@@ -11,7 +11,6 @@ import optax
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from mvc_jax.core.method import Progress, method
-from mvc_jax.core.parallel import eager_on_cpu
 from mvc_jax.core.settings import Positive
 from mvc_jax.errors import FitError
 from mvc_jax.ops.seeding import random_rows
@@ -44,15 +43,12 @@ class Trainer:
 
     learning_rate: Positive
     optimizer: OptimizerName = "adam"
-    # On a CPU a convolution's gradient is many times slower inside `scan` than outside it.
-    convolutional: bool = False
 
     def _transformation(self) -> optax.GradientTransformation:
         if self.optimizer == "sgd":
             return optax.sgd(self.learning_rate, momentum=0.9)
         return optax.adam(self.learning_rate)
 
-    @jax.jit
     def init(self, params: Any) -> TrainState:
         return TrainState(params, self._transformation().init(params))
 
@@ -61,7 +57,6 @@ class Trainer:
         """`init` for several networks that train apart."""
         return tuple(map(self.init, params))
 
-    @jax.jit
     def update(
         self, loss: Loss, state: TrainState, rows: Any, batch: Int[Array, " size"]
     ) -> tuple[TrainState, Any]:
@@ -71,22 +66,11 @@ class Trainer:
         updates, moments = self._transformation().update(gradients, state.optimizer_state)
         return TrainState(optax.apply_updates(state.params, updates), moments), report
 
+    @jax.jit
     def epoch(
         self, loss: Loss, state: TrainState, rows: Any, batches: Int[Array, "batches size"]
     ) -> tuple[TrainState, Any]:
         """`update` on each of `epoch_batches`, with the mean of what the loss reports."""
-        if not (self.convolutional and eager_on_cpu((self, loss, state, rows, batches))):
-            return self._scan(loss, state, rows, batches)
-        reports = []
-        for batch in np.asarray(batches):
-            state, report = self.update(loss, state, rows, batch)
-            reports.append(report)
-        return state, jax.tree.map(lambda *values: np.mean(values), *reports)
-
-    @jax.jit
-    def _scan(
-        self, loss: Loss, state: TrainState, rows: Any, batches: Int[Array, "batches size"]
-    ) -> tuple[TrainState, Any]:
         state, reports = jax.lax.scan(
             lambda state, batch: self.update(loss, state, rows, batch), state, batches
         )

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypedDict
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
@@ -74,7 +73,8 @@ class AEMultiViewKMeans(Method):
     Attributes:
         widths: The dense encoder's layers; the last is the code.
         image_code_width: The code of the convolutional encoder, which image views get.
-        pretraining: Train one layer at a time, as the paper does, or all together.
+        pretraining: Train one layer at a time, as the paper does, or all together. With an
+            image view they always train together.
         pretrain_epochs: For each layer if layer-wise. None: the paper's 100, or 200 for images.
         n_batches: In an epoch, if `batch_size` is None. The paper has 100.
         learning_rate: Adam's.
@@ -117,8 +117,9 @@ class AEMultiViewKMeans(Method):
         keys = jax.random.split(key, data.n_views)
         return tuple(each.init(key) for each, key in zip(self.networks(data), keys, strict=True))
 
-    def trainer(self, network: Autoencoder) -> Trainer:
-        return Trainer(learning_rate=self.learning_rate, convolutional=network.convolutional)
+    @property
+    def trainer(self) -> Trainer:
+        return Trainer(learning_rate=self.learning_rate)
 
     def batches(self, key: PRNGKeyArray, epoch: Array, n_rows: int) -> Array:
         size = self.batch_size or max(round(n_rows / self.n_batches), 1)
@@ -146,41 +147,29 @@ class AEMultiViewKMeans(Method):
         """An epoch of reconstruction for each view."""
         batches = self.batches(state.key, state.epoch, data.n_rows)
         calls = [
-            (
-                self.trainer(network),
-                Partial(reconstruction_loss, network),
-                *own,
-                batches,
-            )
-            for network, *own in zip(networks, state.networks, data.by_view(), strict=True)
+            (Partial(reconstruction_loss, network), own, rows, batches)
+            for network, own, rows in zip(networks, state.networks, data.by_view(), strict=True)
         ]
-        trained, losses = zip(*side_by_side(Trainer.epoch, calls), strict=True)
+        trained, losses = zip(*side_by_side(self.trainer.epoch, calls), strict=True)
         return PretrainState(trained, state.key, state.epoch + 1), jnp.stack(losses)
 
     def pretrain(
         self, key: PRNGKeyArray, data: Views, progress: Progress = silent
     ) -> tuple[Params, ...]:
         """Each view's autoencoder, trained to reconstruct. `fit` takes it as `pretrained`."""
-        networks = self.networks(data)
-        params = self.initial_networks(key, data)
-        if self.pretraining == "joint":
+        networks, params = self.networks(data), self.initial_networks(key, data)
+        # Alone, a convolution that has more outputs than inputs only learns to copy them.
+        if self.pretraining == "joint" or any(network.convolutional for network in networks):
             return self._reconstruct(key, networks, params, data, "pretraining", progress)
-        stacks = [list(own) for own in params]
-        inputs = list(data.arrays)
-        for depth in range(max(map(len, stacks))):
-            active = [view for view, stack in enumerate(stacks) if depth < len(stack)]
-            layers = tuple(Autoencoder((networks[view].layers[depth],)) for view in active)
-            rows = Views(tuple(inputs[view] for view in active), data.present[:, np.array(active)])
-            own = tuple((stacks[view][depth],) for view in active)
+        trained: tuple[Params, ...] = ((),) * data.n_views
+        for depth in range(len(self.widths)):
+            layers = tuple(Autoencoder(network.layers[depth : depth + 1]) for network in networks)
+            own = tuple(each[depth : depth + 1] for each in params)
             stage = f"pretraining layer {depth + 1}"
-            images = any(networks[view].convolutional for view in active)
-            own = self._reconstruct(
-                jax.random.fold_in(key, depth), layers, own, rows, stage, progress, images
-            )
-            codes = encode_views(layers, own, rows).arrays
-            for view, (layer,), code in zip(active, own, codes, strict=True):
-                stacks[view][depth], inputs[view] = layer, code
-        return tuple(map(tuple, stacks))
+            own = self._reconstruct(jax.random.fold_in(key, depth), layers, own, data, stage, progress)
+            trained = tuple(outer + inner for outer, inner in zip(trained, own, strict=True))
+            data = encode_views(layers, own, data)
+        return trained
 
     def _reconstruct(
         self,
@@ -190,16 +179,14 @@ class AEMultiViewKMeans(Method):
         data: Views,
         stage: str,
         progress: Progress,
-        images: bool = False,
     ) -> tuple[Params, ...]:
-        published = 200 if images or any(each.convolutional for each in networks) else 100
+        published = 200 if any(network.convolutional for network in networks) else 100
         n_epochs = published if self.pretrain_epochs is None else self.pretrain_epochs
         if n_epochs == 0:
             return params
-        trainer = self.trainer(networks[0])
-        state = PretrainState(trainer.init_each(params), key, jnp.array(0))
+        state = PretrainState(self.trainer.init_each(params), key, jnp.array(0))
         step = functools.partial(self.pretrain_step, networks)
-        run = run_on_host(step, state, data, n_epochs, trainer.watcher(stage, n_epochs, progress))
+        run = run_on_host(step, state, data, n_epochs, self.trainer.watcher(stage, n_epochs, progress))
         return tuple(each.params for each in run.state.networks)
 
     @jax.jit

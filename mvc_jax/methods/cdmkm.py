@@ -15,7 +15,7 @@ from mvc_jax.core.drivers import run_on_host
 from mvc_jax.core.method import Assignment, Fitted, Progress, method, silent
 from mvc_jax.core.parallel import jit_unless_cpu, side_by_side
 from mvc_jax.core.settings import Natural, NonNegative
-from mvc_jax.core.trainer import Trainer, TrainState
+from mvc_jax.core.trainer import TrainState
 from mvc_jax.data.views import Views
 from mvc_jax.errors import FitError
 from mvc_jax.methods.ae_kmeans import (
@@ -131,7 +131,7 @@ class CDMKM(AEMultiViewKMeans):
         neighbours = None
         if self.n_neighbors:
             neighbours = find_neighbours(train_key, data, self.n_neighbors, self.k)
-        networks = self.trainer(self.networks(data)[0]).init_each(pretrained)
+        networks = self.trainer.init_each(pretrained)
         return CDMKMState(networks, partition, known, neighbours, train_key, jnp.array(0))
 
     @jit_unless_cpu
@@ -183,8 +183,8 @@ class CDMKM(AEMultiViewKMeans):
             network, weight = networks[view], self.reconstruction_weight
             weight = (0.01 if network.convolutional else 1.0) if weight is None else weight
             loss = Partial(guided_loss, network, state.partition.centroids[view], weight)
-            calls.append((self.trainer(network), loss, state.networks[view], lesson, batches))
-        trained, losses = zip(*side_by_side(Trainer.epoch, calls), strict=True)
+            calls.append((loss, state.networks[view], lesson, batches))
+        trained, losses = zip(*side_by_side(self.trainer.epoch, calls), strict=True)
         codes = encode_views(networks, tuple(each.params for each in trained), data)
         partition, info = self.recluster(state.partition, codes, state.known, losses)
         return state._replace(networks=trained, partition=partition, epoch=state.epoch + 1), info
@@ -265,7 +265,7 @@ class CDMKM(AEMultiViewKMeans):
     ) -> tuple[CDMKMState, dict[str, Any]]:
         count, epochs = self.n_restarts * restarts, itertools.count()
         afresh = {number * self.epochs // (2 * count) for number in range(1, count + 1)} - {0}
-        watch_loss = self.trainer(self.networks(data)[0]).watcher(
+        watch_loss = self.trainer.watcher(
             "fine-tuning", self.epochs, progress
         )
 

@@ -8,6 +8,7 @@ import flax.linen as nn
 import jax
 from jaxtyping import Array, PRNGKeyArray
 
+from mvc_jax.nets.convolution import Downsample, Upsample
 from mvc_jax.nets.initializer import initial_parameters
 
 Params = tuple[Any, ...]  # one flax parameter dict for each layer
@@ -54,16 +55,14 @@ class ConvolutionLayer(MirroredLayer):
     channels: int
 
     def setup(self) -> None:
-        window = (self.size, self.size)
-        self.encoder = nn.Conv(self.channels, window, strides=2)
-        self.decoder = nn.ConvTranspose(math.prod(self.shape[2:]), window, strides=(2, 2))
+        self.encoder = Downsample(self.size, self.channels)
+        self.decoder = Upsample(self.size, (self.shape[0], self.shape[1], math.prod(self.shape[2:])))
 
     def encode(self, inputs: Array) -> Array:
         return nn.relu(self.encoder(inputs.reshape(*inputs.shape[:3], -1)))
 
     def decode(self, codes: Array) -> Array:
-        height, width = self.shape[:2]  # an odd side comes back one too long
-        outputs = self.decoder(codes)[:, :height, :width].reshape(len(codes), *self.shape)
+        outputs = self.decoder(codes).reshape(len(codes), *self.shape)
         return outputs if self.outermost else nn.relu(outputs)
 
 
@@ -80,8 +79,8 @@ class Autoencoder:
 
     @property
     def widest(self) -> int:
-        """The most values that one sample has at the input of any layer."""
-        return max(math.prod(layer.shape) for layer in self.layers)
+        """About the most values that any layer holds for one sample; windows overlap sixfold."""
+        return max(math.prod(layer.shape) for layer in self.layers) * (6 if self.convolutional else 1)
 
     def init(self, key: PRNGKeyArray) -> Params:
         keys = jax.random.split(key, len(self.layers))
