@@ -36,13 +36,14 @@ def choose_landmarks(
     """The different rows, or if there are over `most`, the centres of that many small cells.
 
     Copies of a row would link only to each other and pass for a cluster, so one stands for all.
+    The order is random, so that tied neighbours do not all come from the top of a sorted file.
     """
     random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
     rows = random.permutation(data.n_rows)[: _ROWS_PER_LANDMARK * most]
     marks = np.asarray(_fingerprints(data))[rows]
     different = rows[np.sort(np.unique(marks, axis=0, return_index=True)[1])]
     rows = different if len(different) >= fewest else rows
-    return _landmarks(data, rows if len(rows) > most else np.sort(rows), min(most, len(rows)))
+    return _landmarks(data, rows, min(most, len(rows)))
 
 
 @jax.jit
