@@ -160,7 +160,7 @@ def _choose_k(method: Method, dataset: Dataset, seed: int, impute: bool) -> KCho
 
 def _on_host(assignment: Assignment) -> Any:
     labels, confidence, embedding = jax.device_get(assignment)
-    return assignment._make((labels.astype(np.int64), confidence.copy(), embedding))
+    return Assignment(labels.astype(np.int64), confidence.copy(), embedding)
 
 
 def _check_memory(method: Method, n_rows: int, n_views: int) -> None:

@@ -62,7 +62,7 @@ def run_on_host(
             state, pending = step(state, data)
         infos.append(jax.device_get(info))
         watch(number, infos[-1])
-    return Run(state, jax.tree.map(lambda *rows: np.stack(rows), *infos), np.int32(n_steps))
+    return Run(state, jax.tree.map(lambda *rows: np.stack(rows), *infos), jnp.array(n_steps))
 
 
 def run_restarts(

@@ -54,7 +54,7 @@ def to_config(method: Method) -> dict[str, Any]:
 
 def from_config(config: Mapping[str, Any]) -> Method:
     """The inverse of `to_config`."""
-    settings = {
+    settings: dict[str, Any] = {
         name: from_config(value) if isinstance(value, Mapping) else value
         for name, value in config.items()
         if name != "method"

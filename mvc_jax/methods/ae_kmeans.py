@@ -166,7 +166,9 @@ class AEMultiViewKMeans(Method):
             layers = tuple(Autoencoder(network.layers[depth : depth + 1]) for network in networks)
             own = tuple(each[depth : depth + 1] for each in params)
             stage = f"pretraining layer {depth + 1}"
-            own = self._reconstruct(jax.random.fold_in(key, depth), layers, own, data, stage, progress)
+            own = self._reconstruct(
+                jax.random.fold_in(key, depth), layers, own, data, stage, progress
+            )
             trained = tuple(outer + inner for outer, inner in zip(trained, own, strict=True))
             data = encode_views(layers, own, data)
         return trained
@@ -186,7 +188,9 @@ class AEMultiViewKMeans(Method):
             return params
         state = PretrainState(self.trainer.init_each(params), key, jnp.array(0))
         step = functools.partial(self.pretrain_step, networks)
-        run = run_on_host(step, state, data, n_epochs, self.trainer.watcher(stage, n_epochs, progress))
+        run = run_on_host(
+            step, state, data, n_epochs, self.trainer.watcher(stage, n_epochs, progress)
+        )
         return tuple(each.params for each in run.state.networks)
 
     @jax.jit

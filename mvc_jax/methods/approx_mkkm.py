@@ -63,12 +63,12 @@ class ApproxMKKM(Method):
     subset_size: Count | None = None
     extension: Literal["network", "nystrom"] = "network"
     widths: tuple[Count, Count, Count] = (128, 128, 128)
-    channels: Count = 4
+    channels: Count = 8
     epochs: Count = 30
     batch_size: Count = 64
     optimizer: OptimizerName = "adam"
-    learning_rate: Positive = 2e-3
-    penalty: NonNegative = 1e-3
+    learning_rate: Positive = 3e-3
+    penalty: NonNegative = 1e-2
     pca_components: Count | None = None
     n_init: Count = 10
 
@@ -95,9 +95,12 @@ class ApproxMKKM(Method):
     def subset_rows(self, n_rows: int) -> int:
         return min(self.subset_size or max(2000, 10 * self.k), n_rows)
 
+    def regress(self, params: Any, inputs: tuple[Array, ...]) -> Float[Array, "rows clusters"]:
+        return jnp.asarray(self.network.apply({"params": params}, inputs))
+
     def regression_loss(self, params: Any, batch: Examples) -> tuple[Array, Array]:
         """Eq. 3, with H scaled to rows of about length one."""
-        errors = self.network.apply({"params": params}, batch.inputs) - batch.targets
+        errors = self.regress(params, batch.inputs) - batch.targets
         loss = jnp.mean(squared_norms(errors)) + self.penalty * optax.tree.norm(params)
         return loss, loss
 
@@ -131,7 +134,7 @@ class ApproxMKKM(Method):
         def embed(block: Views) -> Array:
             with jax.default_matmul_precision("highest"):
                 inputs = _standardized(block, extension["origins"], extension["scales"])
-                return self.network.apply({"params": extension["network"]}, inputs)  # type: ignore[return-value]
+                return self.regress(extension["network"], inputs)
 
         return data.map(embed, width=self.channels * sum(view.shape[1] for view in data.arrays))
 

@@ -198,15 +198,19 @@ class CDMKM(AEMultiViewKMeans):
             self.clustered_codes(codes),
             view_coefficients(old.log_weights, self.p),
         )
-        means = (guided_centroids(each, old.labels, known, self.k) for each in (codes, units))
-        labels, centroids, unit_centroids = assign_without_gaps(codes, units, *means, coefficients)
+        centroids = guided_centroids(codes, old.labels, known, self.k)
+        unit_centroids = guided_centroids(units, old.labels, known, self.k)
+        labels, centroids, unit_centroids = assign_without_gaps(
+            codes, units, centroids, unit_centroids, coefficients
+        )
         labels = held(labels, known)
         view_losses = self._view_losses(codes, centroids, labels)
         logs = log_view_weights(view_losses, self.p) if self.learn_weights else old.log_weights
         info = CDMKMInfo(
             log_objective(view_losses, logs, self.p),
             jnp.exp(logs),
-            *jnp.array(losses).T,
+            jnp.stack([guidance for guidance, _ in losses]),
+            jnp.stack([reconstruction for _, reconstruction in losses]),
             jnp.count_nonzero(jnp.bincount(labels, length=self.k)),
         )
         return Partition(labels, centroids, unit_centroids, coefficients, logs), info
@@ -257,7 +261,7 @@ class CDMKM(AEMultiViewKMeans):
             # A restart would throw a given start away.
             state, history = self._fine_tune(state, data, progress, restarts=start is None)
         params, assignment, objective = self.finish(state, data)
-        weights, shares = np.exp(state.partition.log_weights), state.partition.coefficients
+        weights, shares = jnp.exp(state.partition.log_weights), state.partition.coefficients
         return Fitted(params, assignment, weights, math.exp(objective), history, shares)
 
     def _fine_tune(
@@ -265,9 +269,7 @@ class CDMKM(AEMultiViewKMeans):
     ) -> tuple[CDMKMState, dict[str, Any]]:
         count, epochs = self.n_restarts * restarts, itertools.count()
         afresh = {number * self.epochs // (2 * count) for number in range(1, count + 1)} - {0}
-        watch_loss = self.trainer.watcher(
-            "fine-tuning", self.epochs, progress
-        )
+        watch_loss = self.trainer.watcher("fine-tuning", self.epochs, progress)
 
         def step(state: CDMKMState, data: Views) -> tuple[CDMKMState, CDMKMInfo]:
             return self.step(self.restart(state, data) if next(epochs) in afresh else state, data)

@@ -69,7 +69,8 @@ def captured_traces(kernels: Kernels, indicator: Array) -> Float[Array, " kernel
 
 
 def total_traces(kernels: Kernels) -> Float[Array, " kernels"]:
-    return jnp.stack([jnp.trace(kernel) for kernel in kernels])
+    diagonal = jnp.arange(len(kernels[0]))  # `jnp.trace` would make a masked copy of each
+    return jnp.stack([jnp.sum(kernel[diagonal, diagonal]) for kernel in kernels])
 
 
 @method
@@ -201,8 +202,8 @@ class AverageKernelKMeans(Method):
         return dataclasses.replace(self, kernels=("precomputed",), preprocess="none")
 
     def working_bytes(self, n_rows: int, n_views: int) -> int:
-        # Each kernel, each view's inner products, the combined kernel and the solver's copy.
-        return 4 * n_rows**2 * (n_views * (len(self.bank.specs) + 1) + 2)
+        # Each kernel before and after centring, each view's inner products, and two combined.
+        return 4 * n_rows**2 * (n_views * (2 * len(self.bank.specs) + 1) + 2)
 
 
 @jax.jit

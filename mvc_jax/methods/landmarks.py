@@ -43,7 +43,7 @@ def choose_landmarks(
     marks = np.asarray(_fingerprints(data))[rows]
     different = rows[np.sort(np.unique(marks, axis=0, return_index=True)[1])]
     rows = different if len(different) >= fewest else rows
-    return _landmarks(data, rows, min(most, len(rows)))
+    return landmarks_among(data, rows, min(most, len(rows)))
 
 
 @jax.jit
@@ -60,7 +60,7 @@ def _fingerprints(data: Views) -> Int[Array, "rows views"]:
 
 
 @jax.jit(static_argnames="count")
-def _landmarks(data: Views, rows: Int[Array, " taken"], count: int) -> tuple[Frame, Landmarks]:
+def landmarks_among(data: Views, rows: Int[Array, " taken"], count: int) -> tuple[Frame, Landmarks]:
     seeds = data.take(rows[:count])
     origins = seeds.means()
     width = min(max(view.shape[1] for view in data.arrays), _WIDTH)

@@ -6,7 +6,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from mvc_jax.data.views import Views
 from mvc_jax.methods.fusion import link_count
-from mvc_jax.methods.landmarks import _landmarks, components
+from mvc_jax.methods.landmarks import components, landmarks_among
 from mvc_jax.ops.distances import matmul
 from mvc_jax.ops.seeding import random_rows
 from mvc_jax.ops.spheres import on_spheres, stretch
@@ -22,7 +22,7 @@ def find_neighbours(
     data = data.with_arrays([view.reshape(data.n_rows, -1) for view in data.arrays])
     candidates = random_rows(key, data.n_rows, min(data.n_rows, _MOST_CANDIDATES))
     count = link_count(n_neighbors, len(candidates), n_clusters)
-    frame, landmarks = _landmarks(data, candidates, len(candidates))
+    frame, landmarks = landmarks_among(data, candidates, len(candidates))
     levelled = stretch(landmarks.variances, n_clusters)
     places = on_spheres(landmarks.components, landmarks.present, levelled)
 

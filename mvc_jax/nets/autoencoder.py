@@ -56,7 +56,9 @@ class ConvolutionLayer(MirroredLayer):
 
     def setup(self) -> None:
         self.encoder = Downsample(self.size, self.channels)
-        self.decoder = Upsample(self.size, (self.shape[0], self.shape[1], math.prod(self.shape[2:])))
+        self.decoder = Upsample(
+            self.size, (self.shape[0], self.shape[1], math.prod(self.shape[2:]))
+        )
 
     def encode(self, inputs: Array) -> Array:
         return nn.relu(self.encoder(inputs.reshape(*inputs.shape[:3], -1)))
@@ -80,7 +82,9 @@ class Autoencoder:
     @property
     def widest(self) -> int:
         """About the most values that any layer holds for one sample; windows overlap sixfold."""
-        return max(math.prod(layer.shape) for layer in self.layers) * (6 if self.convolutional else 1)
+        return max(math.prod(layer.shape) for layer in self.layers) * (
+            6 if self.convolutional else 1
+        )
 
     def init(self, key: PRNGKeyArray) -> Params:
         keys = jax.random.split(key, len(self.layers))

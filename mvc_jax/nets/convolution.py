@@ -43,7 +43,9 @@ class Downsample(nn.Module):
         shape = (self.size, self.size, images.shape[-1], self.channels)
         kernel = self.param("kernel", nn.initializers.glorot_uniform(), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.channels,))
-        return patches(images, self.size) @ kernel.reshape(-1, self.channels) + bias[None, None, None]
+        return (
+            patches(images, self.size) @ kernel.reshape(-1, self.channels) + bias[None, None, None]
+        )
 
 
 class Upsample(nn.Module):

@@ -1,5 +1,6 @@
 """The network that maps views to MKKM's indicator matrix (Wang et al. 2017, Figure 2)."""
 
+import functools
 from collections.abc import Sequence
 
 import flax.linen as nn
@@ -29,10 +30,10 @@ class IndicatorRegressor(nn.Module):
         before = self.window // 2
         padded = jnp.pad(view, ((0, 0), (before, length + self.window - view.shape[1])))
         convolve = nn.Dense(self.channels, name=f"convolution{index}")
-        pooled = None
-        for phase in range(self.pool):
+
+        def responses(phase: int) -> Array:
             shifts = range(phase, phase + self.window)
-            windows = jnp.stack([padded[:, s : s + length : self.pool] for s in shifts], axis=-1)
-            responses = convolve(windows)
-            pooled = responses if pooled is None else jnp.maximum(pooled, responses)
+            return convolve(jnp.stack([padded[:, s : s + length : self.pool] for s in shifts], -1))
+
+        pooled = functools.reduce(jnp.maximum, map(responses, range(self.pool)))
         return nn.relu(pooled).reshape(len(view), -1)

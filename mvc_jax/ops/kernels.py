@@ -29,8 +29,8 @@ def kernel_values(
     of such rows is 2, so a bandwidth is a multiple of the root-mean-square distance.
     """
     if kind == "gaussian":
-        distances = jnp.maximum(left_norms + right_norms - 2 * products, 0)
-        return jnp.exp(distances * (-0.25 / parameter**2))
+        rate = 0.25 / parameter**2  # applied term by term, so that no matrix of distances is kept
+        return jnp.exp(jnp.minimum(2 * rate * products - rate * left_norms - rate * right_norms, 0))
     if kind == "polynomial":
         return (1 + products) ** parameter
     return products
