@@ -82,16 +82,16 @@ def fit(
         raise InputError(f"method must be an instance such as CDMKM(n_clusters=3), not {method!r}.")
     if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
         raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
-    dataset = as_dataset(views)
-    shapes = [tuple(view.shape) for view in dataset.views.values()]
-    method = checked(method).for_input(shapes, dataset.kernels)
-    k_choice = _choose_k(method, dataset, seed, impute) if method.n_clusters == "auto" else None
-    method = replace(method, n_clusters=k_choice.best) if k_choice else method
-    check_cluster_count(dataset, method.k)
-    _check_memory(method, dataset.n_samples, len(shapes))
     for name, guide in {"start": start, "known": known}.items():
         if guide is not None and name not in method.guides:
             raise InputError(f"{type(method).__name__} takes no {name}; CDMKM (cdmkm) does.")
+    method, dataset = checked(method), as_dataset(views)
+    k_choice = _choose_k(method, dataset, seed, impute) if method.n_clusters == "auto" else None
+    method = replace(method, n_clusters=k_choice.best) if k_choice else method
+    method = method.for_input([view.shape for view in dataset.views.values()], dataset.kernels)
+    check_cluster_count(dataset, method.k)
+    _check_memory(method, dataset.n_samples, len(dataset.views))
+
     guides: dict[str, Any] = {}
     classes: dict[int, Any] = {}
     if known is not None:

@@ -10,6 +10,8 @@ from scipy import sparse
 from synthetic import groups, methods, quick, same_partition
 
 import mvc_jax as mvc
+from mvc_jax.data.checks import finite_means
+from mvc_jax.data.rows import column_statistics
 from mvc_jax.methods import build_method
 
 pytestmark = pytest.mark.xdist_group("mv-kmeans")
@@ -61,6 +63,19 @@ def test_a_bad_cell_is_named_or_imputed_on_request(store, value, word):
 def test_values_beyond_float32_give_an_error_and_no_labels():
     with pytest.raises(mvc.FitError, match="too large"):
         mvc.fit(mvc.MultiViewKMeans(3, preprocess="none"), [view * 1e25 for view in VIEWS])
+
+
+def test_a_sparse_view_that_cannot_be_made_dense_is_refused():
+    view = sparse.eye_array(1_000_000, format="csr")
+    with pytest.raises(mvc.InputError, match="makes the sparse view 'view0' dense"):
+        mvc.fit(mvc.MultiViewKMeans(3, preprocess="zscore"), [view])
+
+
+def test_sparse_columns_have_the_statistics_of_dense_ones():
+    view = np.c_[VIEWS[0].clip(0), np.zeros(120), np.full(120, 0.1)]
+    np.testing.assert_allclose(column_statistics(sparse.csr_array(view)), column_statistics(view))
+    view[4, 1] = np.nan
+    np.testing.assert_allclose(finite_means(sparse.csr_array(view)), np.nanmean(view, axis=0))
 
 
 def test_zeros_in_a_few_flags_are_values():

@@ -48,6 +48,10 @@ def test_predict_on_the_fitted_rows_gives_their_labels_even_without_clear_groups
     np.testing.assert_allclose(again.confidence, result.confidence, atol=1e-3)
 
 
+def test_k_can_be_chosen_from_the_data(name):
+    assert same_partition(TRUTH, mvc.fit(quick(name, "auto"), VIEWS).labels)
+
+
 def test_predict_labels_new_rows(result):
     rng = np.random.default_rng(1)
     moved = [view[::-1] + 0.2 * rng.normal(size=view.shape) for view in VIEWS]

@@ -16,7 +16,12 @@ def _flat(block: Matrix) -> np.ndarray:
 
 def first_bad_cell(matrix: Matrix) -> tuple[int, int, Any] | None:
     """The row, flat column and value of the first cell that is NaN or infinite."""
-    if matrix.dtype.kind in "biu" or (sparse.issparse(matrix) and np.isfinite(matrix.data).all()):
+    if matrix.dtype.kind in "biu":
+        return None
+    if sparse.issparse(matrix):
+        for cell in np.flatnonzero(~np.isfinite(matrix.data))[:1]:
+            row = int(np.searchsorted(matrix.indptr, cell, side="right")) - 1
+            return row, matrix.indices[cell], matrix.data[cell]
         return None
     for rows in row_blocks(matrix):
         block = _flat(matrix[rows])
@@ -28,6 +33,10 @@ def first_bad_cell(matrix: Matrix) -> tuple[int, int, Any] | None:
 
 def finite_means(matrix: Matrix) -> np.ndarray:
     """Each column's mean over its finite cells, or zero if it has none."""
+    if sparse.issparse(matrix):
+        width = matrix.shape[1]
+        bad = np.bincount(matrix.indices[~np.isfinite(matrix.data)], minlength=width)
+        return imputed(matrix, np.zeros(width)).sum(axis=0) / np.maximum(matrix.shape[0] - bad, 1)
     total, count = np.zeros(matrix.shape[1:]), np.zeros(matrix.shape[1:])
     for rows in row_blocks(matrix):
         block = dense(matrix[rows])

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from mvc_jax.data import checks
 from mvc_jax.data.dataset import Dataset, Matrix
-from mvc_jax.data.preprocess import RECIPES, Transform, apply_transform, fit_transform
+from mvc_jax.data.memory import host_bytes
+from mvc_jax.data.preprocess import RECIPES, SCALINGS, Transform, apply_transform, fit_transform
 from mvc_jax.data.rows import column_statistics, spaced_rows
 from mvc_jax.data.views import Views
 from mvc_jax.errors import InputError, MvcWarning
@@ -65,6 +66,8 @@ def prepare_for_fit(
     for index, (name, view) in enumerate(dataset.views.items()):
         flatten = view.ndim > 2 and not takes_images
         rows = _present_rows(dataset, index, flatten)
+        if recipes[index] in SCALINGS:
+            _check_dense_size(name, rows)
         if _needs_imputing(dataset, index, rows, impute):
             rows = checks.imputed(rows, checks.finite_means(rows))
         if constant := checks.is_constant(rows):
@@ -101,6 +104,8 @@ def prepare_for_predict(dataset: Dataset, schemas: tuple[ViewSchema, ...], imput
     matrices = []
     for index, schema in enumerate(schemas):
         rows = _present_rows(dataset, index, schema.flatten)
+        if "pca" not in schema.steps:
+            _check_dense_size(schema.name, rows)
         if _needs_imputing(dataset, index, rows, impute):
             rows = checks.imputed(rows, schema.means)
         matrices.append(rows)
@@ -187,6 +192,17 @@ def _height(transform: Transform, rows: Matrix) -> float | None:
         return None
     components = apply_transform(transform, spaced_rows(rows, 2000))
     return 2 * float(np.linalg.norm(components.var(axis=0))) or 1.0
+
+
+def _check_dense_size(name: str, rows: Matrix) -> None:
+    if not sparse.issparse(rows):
+        return
+    needed = 8 * rows.shape[0] * rows.shape[1]  # in float32, on the host and on the device
+    if needed > (free := host_bytes()):
+        raise InputError(
+            f"This preprocessing makes the sparse view {name!r} dense, which needs "
+            f'{needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free. Use preprocess="auto".'
+        )
 
 
 def _place(schemas: list[ViewSchema], matrices: list[Matrix], present: np.ndarray) -> Views:

@@ -9,7 +9,8 @@ from mvc_jax.data.dataset import Matrix
 from mvc_jax.data.kinds import STEPS, apply_kind, fit_kind, kind_of
 from mvc_jax.data.rows import column_statistics, dense, in_blocks, inverse
 
-RECIPES = ("auto", "none", "center", "zscore", "minmax", *STEPS)
+SCALINGS = ("none", "center", "zscore", "minmax")  # these keep every column
+RECIPES = ("auto", *SCALINGS, *STEPS)
 
 
 @dataclass(frozen=True)

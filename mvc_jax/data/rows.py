@@ -41,6 +41,8 @@ def spaced_rows(matrix: Matrix, count: int) -> Matrix:
 
 def column_statistics(matrix: Matrix) -> ColumnStatistics:
     """Each column's statistics in float64; the deviation of a constant column is exactly zero."""
+    if sparse.issparse(matrix):
+        return _sparse_statistics(matrix.astype(np.float64))
     first = dense(matrix[:1])[0].astype(np.float64)
     total, squares, low, high = np.zeros_like(first), np.zeros_like(first), first, first
     for rows in row_blocks(matrix):
@@ -57,3 +59,13 @@ def column_statistics(matrix: Matrix) -> ColumnStatistics:
 def inverse(sizes: np.ndarray) -> np.ndarray:
     """One over each size, and zero for a size of zero."""
     return np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
+
+
+def _sparse_statistics(matrix: sparse.csr_array) -> ColumnStatistics:
+    """From the stored values alone, so that time does not grow with the zeros."""
+    (n_rows, width), columns = matrix.shape, matrix.indices
+    mean = matrix.sum(axis=0) / n_rows
+    squares = np.bincount(columns, (matrix.data - mean[columns]) ** 2, width).astype(np.float64)
+    squares += (n_rows - np.bincount(columns, minlength=width)) * mean**2
+    low, high = dense(matrix.min(axis=0)).ravel(), dense(matrix.max(axis=0)).ravel()
+    return ColumnStatistics(mean, np.sqrt(squares / n_rows) * (high > low), low, high)

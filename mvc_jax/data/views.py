@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
@@ -31,6 +32,7 @@ class Views:
     def complete(cls, arrays: Sequence[ArrayLike]) -> "Views":
         """Views in which every sample is present."""
         placed = tuple(jnp.asarray(array) for array in arrays)
+        chex.assert_equal_shape_prefix(placed, 1)
         return cls(placed, jnp.ones((len(placed[0]), len(placed)), bool))
 
     @property

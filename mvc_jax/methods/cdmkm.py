@@ -152,25 +152,23 @@ class CDMKM(AEMultiViewKMeans):
 
     @jax.jit
     def _partition_of(self, codes: Views, labels: Array, known: Known) -> Partition:
-        labels, equal = (
-            held(renumbered(labels, known, self.k), known),
-            equal_log_weights(codes.n_views),
-        )
+        labels = held(renumbered(labels, known, self.k), known)
+        equal = equal_log_weights(codes.n_views)
         centroids = guided_centroids(codes, labels, known, self.k)
         unit_centroids = guided_centroids(self.clustered_codes(codes), labels, known, self.k)
         return Partition(labels, centroids, unit_centroids, jnp.exp(equal), equal)
 
     @jax.jit
     def lessons(self, state: CDMKMState, data: Views) -> list[Lesson]:
+        """Each view's training rows for this epoch."""
         labels = state.partition.labels
         if state.neighbours is None:
             return [Lesson(view, present, labels, None) for view, present in data.by_view()]
-        key, own = jax.random.fold_in(state.key, -1 - state.epoch), jnp.arange(data.n_rows)
+        # Batches fold in the epoch itself, and restarts a number far above it.
+        partners = draw_partners(jax.random.fold_in(state.key, -1 - state.epoch), state.neighbours)
         lessons = []
-        for (view, present), drawn in zip(
-            data.by_view(), draw_partners(key, state.neighbours), strict=True
-        ):
-            shown = jnp.where(present[drawn], drawn, own)
+        for (view, present), drawn in zip(data.by_view(), partners, strict=True):
+            shown = jnp.where(present[drawn], drawn, jnp.arange(data.n_rows))
             lessons.append(Lesson(view, present, held(labels[drawn], state.known), view[shown]))
         return lessons
 
@@ -194,10 +192,8 @@ class CDMKM(AEMultiViewKMeans):
         self, old: Partition, codes: Views, known: Known, losses: tuple[tuple[Array, Array], ...]
     ) -> tuple[Partition, CDMKMInfo]:
         """Lines 6 to 9: both sets of centroids, then labels, then view weights."""
-        units, coefficients = (
-            self.clustered_codes(codes),
-            view_coefficients(old.log_weights, self.p),
-        )
+        units = self.clustered_codes(codes)
+        coefficients = view_coefficients(old.log_weights, self.p)
         centroids = guided_centroids(codes, old.labels, known, self.k)
         unit_centroids = guided_centroids(units, old.labels, known, self.k)
         labels, centroids, unit_centroids = assign_without_gaps(

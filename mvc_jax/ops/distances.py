@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -22,14 +23,6 @@ def unit_rows(rows: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
     return rows * jax.lax.rsqrt(jnp.where(squares > 0, squares, 1))
 
 
-def squared_distances(
-    rows: Float[Array, "rows width"], others: Float[Array, "others width"]
-) -> Float[Array, "rows others"]:
-    """All pairwise squared distances. Centre the data first: a large offset cancels badly."""
-    norms = squared_norms(rows)[:, None] + squared_norms(others)[None, :]
-    return jnp.maximum(norms - 2 * matmul(rows, others.T), 0)
-
-
 def view_norms(views: Sequence[Array]) -> Float[Array, "rows views"]:
     """The squared length of each row in each view."""
     return jnp.stack([squared_norms(view) for view in views], axis=1)
@@ -44,8 +37,10 @@ def assignment_costs(
 ) -> Float[Array, "rows clusters"]:
     """Weighted squared distance to each centroid, over the views that a row has (CDMKM Eq. 9).
 
-    Absent rows must be zero. A loop passes `norms`, the rows' `view_norms`, to save a pass.
+    Absent rows must be zero, and the data centred: a large offset cancels badly. A loop passes
+    `norms`, the rows' `view_norms`, to save a pass.
     """
+    chex.assert_shape(present, (len(views[0]), len(coefficients)))
     norms = view_norms(views) if norms is None else norms
     costs = matmul(norms, coefficients)[:, None]
     for index, (view, centres) in enumerate(zip(views, centroids, strict=True)):
