@@ -86,8 +86,8 @@ def test_more_starts_are_never_worse_and_sometimes_better():
     gains = []
     for seed in range(6):
         views = [noise(N_ROWS, 8, seed=seed), noise(N_ROWS, 5, seed=seed + 10)]
-        one, five = (mvc.fit(mvc.Consensus(3, n_init=n), views).history["loss"][0] for n in (1, 5))
-        gains.append(one - five)
+        one, ten = (mvc.fit(mvc.Consensus(3, n_init=n), views).history["loss"][0] for n in (1, 10))
+        gains.append(one - ten)
     assert min(gains) >= -1e-6
     assert max(gains) > 1e-4
 

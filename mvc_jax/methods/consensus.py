@@ -78,7 +78,7 @@ class Consensus(Method):
 
     n_neighbors: Count = 15
     n_landmarks: Count = 4096
-    n_init: Count = 5
+    n_init: Count = 10
     k_range: tuple[Count, Count] | None = None
 
     on_sphere = False  # it makes its own, after levelling
