@@ -1,8 +1,10 @@
 """`fit` and `predict`: check the input, prepare it, run a method, and check what it gives."""
 
+import contextlib
 import math
 import numbers
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -55,6 +57,14 @@ class Result:
     k_choice: KChoice | None = field(repr=False)
 
 
+@contextlib.contextmanager
+def _float32() -> Iterator[None]:
+    """A program that has turned on JAX's 64-bit mode still gets the same results."""
+    with jax.enable_x64(False):
+        yield
+
+
+@_float32()
 def fit(
     method: Method,
     views: Any,
@@ -129,6 +139,7 @@ def fit(
     )
 
 
+@_float32()
 def assign(model: Model, views: Any, *, impute: bool = False) -> Assignment:
     """The labels, confidence and embedding of new samples.
 

@@ -66,6 +66,11 @@ def test_the_same_seed_gives_the_same_result(name):
     np.testing.assert_array_equal(first.embedding, second.embedding)
 
 
+def test_64_bit_mode_changes_nothing(name, result):
+    with jax.enable_x64():
+        np.testing.assert_array_equal(mvc.fit(quick(name), VIEWS).embedding, result.embedding)
+
+
 def test_save_and_load_change_nothing(result, tmp_path):
     mvc.save(result.model, tmp_path / "model.safetensors")
     model = mvc.load(tmp_path / "model.safetensors")

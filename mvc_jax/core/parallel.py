@@ -31,5 +31,11 @@ def side_by_side(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]])
     """`[function(*call) for call in calls]`. XLA gives a small network only one core of a CPU."""
     if len(calls) == 1 or not eager_on_cpu(calls):
         return [function(*call) for call in calls]
+    wide = jax.enable_x64.value  # a setting made by `with` holds for one thread only
+
+    def run(call: tuple[Any, ...]) -> Any:
+        with jax.enable_x64(wide):
+            return jax.block_until_ready(function(*call))
+
     with ThreadPoolExecutor(len(calls)) as threads:
-        return list(threads.map(lambda call: jax.block_until_ready(function(*call)), calls))
+        return list(threads.map(run, calls))

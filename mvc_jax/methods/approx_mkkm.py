@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from mvc_jax.core.drivers import run_on_host
 from mvc_jax.core.method import Assignment, Fitted, Method, Progress, method, silent
-from mvc_jax.core.settings import Count, NonNegative, Positive
+from mvc_jax.core.settings import Count, Natural, NonNegative, Positive
 from mvc_jax.core.trainer import OptimizerName, Trainer, TrainState, epoch_batches
 from mvc_jax.data.views import Views
 from mvc_jax.errors import InputError
@@ -54,6 +54,9 @@ class ApproxMKKM(Method):
         extension: The paper's network, or Nystrom's closed form, which needs no training.
         widths: The three hidden dense layers.
         channels: Of each view's convolution.
+        extra_examples: Rows beyond the subset that the network learns from, with targets by
+            Nystrom's formula. The paper has none, and its network fits the subset's noise.
+        epochs: None: as many as make 1,500 gradient steps.
         penalty: The coefficient of the parameters' norm in Eq. 3.
         pca_components: If given, PCA reduces H's k columns to this many before k-means.
         n_init: The number of k-means starts.
@@ -64,7 +67,8 @@ class ApproxMKKM(Method):
     extension: Literal["network", "nystrom"] = "network"
     widths: tuple[Count, Count, Count] = (128, 128, 128)
     channels: Count = 8
-    epochs: Count = 30
+    extra_examples: Natural = 6000
+    epochs: Count | None = None
     batch_size: Count = 64
     optimizer: OptimizerName = "adam"
     learning_rate: Positive = 3e-3
@@ -77,6 +81,7 @@ class ApproxMKKM(Method):
         "teacher": MKKM.paper(),
         "optimizer": "sgd",
         "learning_rate": 0.03,
+        "extra_examples": 0,
         "epochs": 100,
     }
 
@@ -119,11 +124,24 @@ class ApproxMKKM(Method):
         return RegressionState(network, state.key, state.epoch + 1), mean_loss
 
     @jax.jit
-    def teach(self, key: PRNGKeyArray, data: Views) -> tuple[Views, KernelSolution]:
-        """A uniform subset, and the teacher's solution on it."""
+    def teach(self, key: PRNGKeyArray, data: Views) -> tuple[KernelSolution, Views]:
+        """The teacher's solution on a uniform subset; and that subset, with the extra examples."""
         subset_key, solve_key = jax.random.split(key)
-        subset = data.take(random_rows(subset_key, data.n_rows, self.subset_rows(data.n_rows)))
-        return subset, self.kernel_method.solve(solve_key, subset)
+        size = self.subset_rows(data.n_rows)
+        rows = random_rows(subset_key, data.n_rows, min(size + self.extra_examples, data.n_rows))
+        return self.kernel_method.solve(solve_key, data.take(rows[:size])), data.take(rows)
+
+    @jax.jit
+    def examples(self, solution: KernelSolution, rows: Views) -> tuple[dict[str, Any], Examples]:
+        """The teacher's centring and scaling for the network's inputs, and its training set."""
+        landmarks = solution.extension["landmarks"]
+        origins = tuple(own["origin"] for own in landmarks)
+        scales = jnp.stack([own["scale"] * len(own["origin"]) ** 0.5 for own in landmarks])
+        targets = solution.embedding
+        if rows.n_rows > len(targets):  # on the subset itself the formula gives H back
+            targets = self.kernel_method.extend(solution.extension, rows)
+        inputs = _standardized(rows, origins, scales)
+        return {"origins": origins, "scales": scales}, Examples(inputs, targets)
 
     @jax.jit
     def extend(self, extension: Any, data: Views) -> Float[Array, "rows clusters"]:
@@ -140,14 +158,15 @@ class ApproxMKKM(Method):
 
     def fit(self, key: PRNGKeyArray, data: Views, progress: Progress = silent) -> Fitted:
         teacher_key, network_key, cluster_key = jax.random.split(key, 3)
-        subset, solution = self.teach(teacher_key, data)
+        solution, rows = self.teach(teacher_key, data)
         extension: Any = solution.extension
         history = {}
         if self.extension == "network":
-            extension, examples = _examples(subset, solution)
-            watch = self.trainer.watcher("training", self.epochs, progress)
+            extension, examples = self.examples(solution, rows)
+            epochs = self.epochs or -(-1500 // max(rows.n_rows // self.batch_size, 1))
+            watch = self.trainer.watcher("training", epochs, progress)
             state = self.init(network_key, examples)
-            run = run_on_host(self.step, state, examples, self.epochs, watch)
+            run = run_on_host(self.step, state, examples, epochs, watch)
             extension["network"] = run.state.network.params
             history["regression_loss"] = run.history()
         indicator = self.extend(extension, data)
@@ -186,16 +205,6 @@ class ApproxMKKM(Method):
 
 def _standardized(data: Views, origins: tuple[Array, ...], scales: Array) -> tuple[Array, ...]:
     return tuple(view * scales[index] for index, view in enumerate(data.minus(origins).arrays))
-
-
-@jax.jit
-def _examples(subset: Views, solution: KernelSolution) -> tuple[dict[str, Any], Examples]:
-    """The teacher's centring and scaling for the network's inputs, and its training set."""
-    landmarks = solution.extension["landmarks"]
-    origins = tuple(own["origin"] for own in landmarks)
-    scales = jnp.stack([own["scale"] * len(own["origin"]) ** 0.5 for own in landmarks])
-    examples = Examples(_standardized(subset, origins, scales), solution.embedding)
-    return {"origins": origins, "scales": scales}, examples
 
 
 @jax.jit
