@@ -206,8 +206,8 @@ def _warn_of_takeover(fitted: Fitted, used: list[ViewSchema]) -> None:
     if shares[first] > 5 * shares[second]:
         warnings.warn(
             f"View {used[first].name!r} took over: it has {shares[first]:.0%} of the weight in "
-            "the result. The published weights favour a view with few columns, however little "
-            "it tells; damping=1 prevents that.",
+            "the result. The published weights allow that however little a view tells; the "
+            "default settings (damping=1) do not.",
             MvcWarning,
             stacklevel=3,
         )

@@ -136,13 +136,24 @@ def test_a_wild_learning_rate_is_an_error(rate, message):
         {"epochs": 3},
         {"pretrain_epochs": 3},
         {"n_neighbors": 0},
-        {"n_restarts": 0},
     ],
     ids=str,
 )
 def test_options_have_an_effect(change):
     usual, changed = (mvc.fit(quick("cdmkm", **own), NOISY) for own in ({}, change))
     assert not np.allclose(usual.embedding, changed.embedding, atol=1e-4)
+
+
+def test_a_restart_undoes_a_bad_start_and_leaves_a_good_one():
+    method, data = quick("cdmkm"), mvc.Views.complete(VIEWS)
+    pretrained = method.pretrain(KEY, data)
+    merged = np.where(TRUTH < 2, 0, 1 + np.arange(N_ROWS) % 2).astype("int32")
+    mended = method.restart(method.init(KEY, data, pretrained, merged), data)
+    assert same_partition(TRUTH, np.asarray(mended.partition.labels))
+    for shift in range(3):
+        good = ((TRUTH + shift) % 3).astype("int32")
+        kept = method.restart(method.init(KEY, data, pretrained, good), data)
+        np.testing.assert_array_equal(kept.partition.labels, good)
 
 
 def test_fine_tuning_keeps_the_numbering_of_a_start():

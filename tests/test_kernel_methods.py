@@ -46,7 +46,7 @@ def test_mkkm_reaches_the_float64_solution(n_rows, damping):
 
 
 def test_simple_mkkm_finds_the_minimum_of_the_maximum():
-    method = mvc.SimpleMKKM(3)
+    method = mvc.SimpleMKKM(3, damping=0.0)
     first, second = reference_kernels(VIEWS, method)
     best = minimize_scalar(
         lambda weight: np.linalg.eigvalsh(weight**2 * first + (1 - weight) ** 2 * second)[
@@ -70,12 +70,12 @@ def test_precomputed_kernels_fit_and_label_new_rows():
         mvc.fit(mvc.MKKM(3, kernels="precomputed"), views)
 
 
-def test_a_low_rank_kernel_takes_over_as_published_but_not_by_default():
+def test_a_low_rank_kernel_takes_over_unless_damped():
     views, truth = groups(noise=1)
     narrow = np.random.default_rng(0).normal(size=(len(truth), 2))
-    with pytest.warns(mvc.MvcWarning, match="'view2' took over"):
-        mvc.fit(mvc.MKKM.paper(3), [*views, narrow])
-    assert same_partition(truth, mvc.fit(mvc.MKKM(3), [*views, narrow]).labels)
+    with pytest.warns(mvc.MvcWarning, match="took over"):
+        mvc.fit(mvc.MKKM(3, damping=0, kernels="linear"), [*views, narrow])
+    assert same_partition(truth, mvc.fit(mvc.MKKM(3, kernels="linear"), [*views, narrow]).labels)
 
 
 def test_kernels_that_cannot_fit_are_refused_at_once():

@@ -96,11 +96,10 @@ def test_vmap_reaches_the_exponent():
 
 
 def test_a_narrow_view_takes_over_as_published_but_not_by_default():
-    views, truth = groups(noise=1)
+    views, truth = groups(noise=0.7)
     rng = np.random.default_rng(0)
     coin = rng.integers(3, size=(len(truth), 1)).astype(float)
-    views = [*views, views[0] + rng.normal(size=views[0].shape)]
-    with pytest.warns(mvc.MvcWarning, match="'view3' took over"):
-        published = mvc.fit(mvc.MultiViewKMeans.paper(3), [*views, coin])
+    with pytest.warns(mvc.MvcWarning, match="'view2' took over"):
+        published = mvc.fit(mvc.MultiViewKMeans.paper(3, n_init=50), [*views, coin])
     assert same_partition(coin[:, 0], published.labels)
     assert same_partition(truth, mvc.fit(mvc.MultiViewKMeans(3), [*views, coin]).labels)

@@ -33,6 +33,7 @@ from mvc_jax.methods.partition import (
     held,
     losses_and_scatters,
     renumbered,
+    tighter,
 )
 from mvc_jax.methods.partners import draw_partners, find_neighbours
 from mvc_jax.nets.autoencoder import Autoencoder, Params
@@ -95,6 +96,7 @@ class CDMKM(AEMultiViewKMeans):
         n_neighbors: Each epoch a row learns the centroid and the input of one of this many
             neighbours. With 0, as in the paper, it learns its own, and so keeps its mistakes.
         n_restarts: How often k-means starts afresh on the codes in the first half of the epochs.
+            Its partition is taken only if it is the tighter one.
         relative_losses: Whether a view's loss is taken as a share of its codes' scatter. If
             not, the view whose codes happen to be smallest gets the most weight.
     """
@@ -127,7 +129,8 @@ class CDMKM(AEMultiViewKMeans):
         """Begin with `pretrain`'s networks (else random ones), and k-means or given labels."""
         pretrain_key, start_key, train_key = self.stage_keys(key)
         pretrained = pretrained or self.initial_networks(pretrain_key, data)
-        partition = self.start_partition(start_key, pretrained, data, start, known)
+        codes = encode_views(self.networks(data), pretrained, data)
+        partition = self.start_partition(start_key, codes, start, known)
         neighbours = None
         if self.n_neighbors:
             neighbours = find_neighbours(train_key, data, self.n_neighbors, self.k)
@@ -136,15 +139,9 @@ class CDMKM(AEMultiViewKMeans):
 
     @jit_unless_cpu
     def start_partition(
-        self,
-        key: PRNGKeyArray,
-        params: tuple[Params, ...],
-        data: Views,
-        labels: Int[Array, " rows"] | None,
-        known: Known,
+        self, key: PRNGKeyArray, codes: Views, labels: Int[Array, " rows"] | None, known: Known
     ) -> Partition:
         """Given labels, or those of k-means without weights, with their centroids."""
-        codes = encode_views(self.networks(data), params, data)
         if labels is None:
             unweighted = dataclasses.replace(self.kmeans(), learn_weights=False)
             labels = unweighted.solve(key, self.clustered_codes(codes)).labels
@@ -219,9 +216,12 @@ class CDMKM(AEMultiViewKMeans):
 
     def restart(self, state: CDMKMState, data: Views) -> CDMKMState:
         """Cluster the present codes afresh, which can undo a merge that steps never would."""
-        params = tuple(each.params for each in state.networks)
+        codes = encode_views(self.networks(data), tuple(own.params for own in state.networks), data)
         key = jax.random.fold_in(state.key, 2**30 + state.epoch)
-        return state._replace(partition=self.start_partition(key, params, data, None, state.known))
+        fresh = self.start_partition(key, codes, None, state.known)
+        return state._replace(
+            partition=tighter(state.partition, fresh, self.clustered_codes(codes))
+        )
 
     @jax.jit
     def finish(self, state: CDMKMState, data: Views) -> tuple[AutoencoderParams, Assignment, Array]:

@@ -96,7 +96,6 @@ class AverageKernelKMeans(Method):
     max_iter: Count = 50
     tolerance: NonNegative = 1e-4
 
-    favours_fit: ClassVar[bool] = False  # whether a kernel that fits well can take over
     scaling: ClassVar[str] = "quadratic"
     paper_settings: ClassVar[dict[str, Any]] = {
         "preprocess": "zscore",
@@ -184,7 +183,7 @@ class AverageKernelKMeans(Method):
         history = solution.run.history()._asdict()
         history["view_weights"] = by_view(history["kernel_weights"])
         weights = np.asarray(solution.extension["weights"])
-        shares = by_view(weights**2 / np.sum(weights**2)) if self.favours_fit else None
+        shares = by_view(weights**2 / np.sum(weights**2))
         return Fitted(params, assignment, by_view(weights), float(solution.loss), history, shares)
 
     @jax.jit

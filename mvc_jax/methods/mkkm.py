@@ -22,7 +22,6 @@ class MKKM(AverageKernelKMeans):
 
     damping: NonNegative = 1.0
 
-    favours_fit: ClassVar[bool] = True
     paper_settings: ClassVar[dict[str, Any]] = AverageKernelKMeans.paper_settings | {"damping": 0.0}
 
     def loss(self, weights: Array, captured: Array, totals: Array) -> Float[Array, ""]:

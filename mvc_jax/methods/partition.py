@@ -75,3 +75,14 @@ def losses_and_scatters(codes: Views, centroids: Centroids, labels: Array) -> tu
     """Each view's squared distances to the centroids (Eq. 10), and to its overall mean."""
     scatters = jnp.sum(view_norms(codes.minus(codes.means()).arrays), axis=0)
     return losses_around(codes, centroids, labels), scatters
+
+
+@jax.jit
+def tighter(current: Partition, fresh: Partition, units: Views) -> Partition:
+    """The partition with the lower k-means loss."""
+
+    def loss(partition: Partition) -> Array:
+        means = centroids_of(units, partition.labels, len(partition.centroids[0]))
+        return jnp.sum(losses_around(units, means, partition.labels))
+
+    return jax.lax.cond(loss(fresh) < loss(current), lambda: fresh, lambda: current)
