@@ -19,13 +19,23 @@ from mvc_jax.methods.landmarks import (
     Landmarks,
     choose_landmarks,
     closeness,
+    components,
     interpolation_weights,
 )
 from mvc_jax.methods.multiview_kmeans import plain_kmeans
 from mvc_jax.ops.distances import lowest, matmul, unit_rows
 from mvc_jax.ops.eigen import top_eigenpairs
 from mvc_jax.ops.graphs import Graph, assortativity, normalized, normalized_cut, propagate, stacked
-from mvc_jax.ops.spheres import Stretch, joined, lifted, principal_components, stretch, widened
+from mvc_jax.ops.spheres import (
+    Stretch,
+    joined,
+    lifted,
+    on_spheres,
+    principal_components,
+    ridge_slopes,
+    stretch,
+    widened,
+)
 
 _PADDING = 0.05  # of the mean cluster's volume; see `normalized_cut`
 _PLAIN_CUT_FACTOR = 20
@@ -40,6 +50,7 @@ class ConsensusParams(TypedDict):
     weights: Float[Array, " views"]
     places: Float[Array, "views landmarks width"]
     labels: Int[Array, " landmarks"]
+    slopes: Float[Array, "views width clusters"]  # of the clusters' indicators on `places`
     votes: Float[Array, "landmarks clusters"]
     embedding: Float[Array, "landmarks columns"]
 
@@ -183,9 +194,11 @@ class Consensus(Method):
 
     @jax.jit
     def assign(self, params: ConsensusParams, data: Views) -> Assignment:
-        n_landmarks = len(params["labels"])
+        n_landmarks, slopes = len(params["labels"]), params["slopes"]
+        fitted = matmul(params["places"], slopes)
 
         def label(block: Views) -> Assignment:
+            present = block.present.T
             near = closeness(
                 params["frame"], params["stretch"], block, params["places"], params["weights"]
             )
@@ -194,7 +207,11 @@ class Consensus(Method):
             def mix(values: Array) -> Array:
                 return jnp.sum(values * shares[:, :, None], axis=1)
 
-            labels, _ = lowest(-mix(jax.nn.one_hot(params["labels"][neighbours], self.k)))
+            # The neighbours' labels, corrected by a linear trend for how the row differs from them.
+            rows = on_spheres(components(params["frame"], block), present, params["stretch"])
+            offsets = matmul(rows, slopes) - jax.vmap(lambda view: mix(view[neighbours]))(fitted)
+            trend = jnp.sum(offsets * present[:, :, None], axis=0)
+            labels, _ = lowest(-mix(jax.nn.one_hot(params["labels"][neighbours], self.k)) - trend)
             votes, chosen = mix(params["votes"][neighbours]), jax.nn.one_hot(labels, self.k)
             lead = jnp.sum(votes * chosen, axis=1) - jnp.max(votes * (1 - chosen), axis=1)
             return Assignment(labels, jnp.clip(lead, 0, 1), mix(params["embedding"][neighbours]))
@@ -222,12 +239,16 @@ def _params(
     levelled = stretch(landmarks.variances, cut.votes.shape[1]), graphs.places[0]
     plain = stretch(landmarks.variances), graphs.places[1]
     by, places = jax.tree.map(lambda *pair: jnp.where(cut.separated, *pair), plain, levelled)
+    rows = joined(places, weights)
+    members = jax.nn.one_hot(cut.labels, cut.votes.shape[1])
+    slopes = ridge_slopes(rows - jnp.mean(rows, axis=0, keepdims=True), members)
     return ConsensusParams(
         frame=frame,
         stretch=by,
         weights=weights,
         places=places,
         labels=cut.labels,
+        slopes=slopes.reshape(len(places), places.shape[2], -1) * jnp.sqrt(weights)[:, None, None],
         votes=cut.votes,
         embedding=cut.embedding,
     )

@@ -85,6 +85,16 @@ def joined(
     return jnp.swapaxes(weighted, 0, 1).reshape(views.shape[1], -1)
 
 
+def ridge_slopes(
+    rows: Float[Array, "rows width"], targets: Float[Array, "rows targets"]
+) -> Float[Array, "width targets"]:
+    """Ridge regression through the origin, penalised by the mean column's sum of squares."""
+    gram = matmul(rows.T, rows)
+    ridge = jnp.trace(gram) / jnp.maximum(jnp.count_nonzero(jnp.diag(gram)), 1) + 1e-6
+    factor = jax.scipy.linalg.cho_factor(gram + ridge * jnp.eye(len(gram)))
+    return jax.scipy.linalg.cho_solve(factor, matmul(rows.T, targets))
+
+
 def completed(
     views: Float[Array, "views rows width"],
     present: Bool[Array, "views rows"],
@@ -95,10 +105,7 @@ def completed(
     def fill(index: Array) -> Array:
         known = present[index][:, None]
         others = joined(views, weights.at[index].set(0))
-        gram = matmul((others * known).T, others)
-        ridge = jnp.trace(gram) / jnp.maximum(jnp.count_nonzero(jnp.diag(gram)), 1) + 1e-6
-        factor = jax.scipy.linalg.cho_factor(gram + ridge * jnp.eye(len(gram)))
-        slopes = jax.scipy.linalg.cho_solve(factor, matmul(others.T, views[index]))
+        slopes = ridge_slopes(others * known, views[index])
         return jnp.where(known, views[index], matmul(others, slopes))
 
     return jax.lax.map(fill, jnp.arange(len(views)))
