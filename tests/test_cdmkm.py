@@ -112,6 +112,7 @@ def test_an_image_view_gets_convolutions_beside_a_table():
     result = mvc.fit(dataclasses.replace(method, learning_rate=2e-3), views)
     assert result.model.params["networks"][0][0]["encoder"]["kernel"].shape == (5, 5, 2, 32)
     assert same_partition(truth, result.labels)
+    np.testing.assert_array_equal(mvc.fit(result.model.method, views).embedding, result.embedding)
 
 
 @pytest.mark.parametrize(

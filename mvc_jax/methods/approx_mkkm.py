@@ -144,15 +144,15 @@ class ApproxMKKM(Method):
         return {"origins": origins, "scales": scales}, Examples(inputs, targets)
 
     @jax.jit
-    def extend(self, extension: Any, data: Views) -> Float[Array, "rows clusters"]:
-        """The approximate H of any rows, a block at a time (Algorithm 2, line 1)."""
+    def extend(self, extension: Any, data: Views) -> Views:
+        """The approximate H of any rows at length one, a block at a time (Algorithm 2, line 1)."""
         if self.extension == "nystrom":
-            return self.kernel_method.extend(extension, data)
+            return directions(self.kernel_method.extend(extension, data))
 
-        def embed(block: Views) -> Array:
+        def embed(block: Views) -> Views:
             with jax.default_matmul_precision("highest"):
                 inputs = _standardized(block, extension["origins"], extension["scales"])
-                return self.regress(extension["network"], inputs)
+                return directions(self.regress(extension["network"], inputs))
 
         return data.map(embed, width=self.channels * sum(view.shape[1] for view in data.arrays))
 
@@ -177,11 +177,10 @@ class ApproxMKKM(Method):
         return fitted._replace(objective=clusters.objective, history=fitted.history | history)
 
     @jax.jit
-    def _principal_axes(self, indicator: Array) -> Array | None:
+    def _principal_axes(self, indicator: Views) -> Array | None:
         if self.pca_components is None:
             return None
-        rows = directions(indicator)
-        (centred,) = rows.minus(rows.means()).arrays
+        (centred,) = indicator.minus(indicator.means()).arrays
         covariance = matmul(centred.T, centred)
         return top_eigenpairs(covariance, covariance[:, : self.pca_components]).vectors
 
@@ -207,7 +206,5 @@ def _standardized(data: Views, origins: tuple[Array, ...], scales: Array) -> tup
     return tuple(view * scales[index] for index, view in enumerate(data.minus(origins).arrays))
 
 
-@jax.jit
-def _reduced(indicator: Array, axes: Array | None) -> Views:
-    rows = directions(indicator)
-    return rows if axes is None else Views.complete([matmul(rows.arrays[0], axes)])
+def _reduced(indicator: Views, axes: Array | None) -> Views:
+    return indicator if axes is None else Views.complete([matmul(indicator.arrays[0], axes)])
