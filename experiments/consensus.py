@@ -106,7 +106,7 @@ def main() -> None:
                 rows.append(log.run(identity, functools.partial(run, shuffled(name, seed), seed)))
         jax.clear_caches()
     runs = pd.DataFrame(rows)
-    print(table(runs), end="\n\n")
+    print(table(runs).to_string(), end="\n\n")
     others = runs.columns.difference(["set", "method", "seed", "acc", "nmi", "purity"])
     details = runs.pivot_table(list(others), "set", "method", sort=False)
     details.loc["mean"] = details.mean()
