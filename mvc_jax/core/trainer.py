@@ -46,7 +46,8 @@ class Trainer:
 
     def _transformation(self) -> optax.GradientTransformation:
         if self.optimizer == "sgd":
-            return optax.sgd(self.learning_rate, momentum=0.9)
+            # Gradients grow with the input's width; unclipped, no one rate suits all data.
+            return optax.chain(optax.clip_by_global_norm(1.0), optax.sgd(self.learning_rate, 0.9))
         return optax.adam(self.learning_rate)
 
     def init(self, params: Any) -> TrainState:
