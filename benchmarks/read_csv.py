@@ -1,16 +1,14 @@
-"""Read a 10,000 x 2,000 CSV file with ids and a header, beside `pandas.read_csv`.
-
-python -m benchmarks.read_csv
-"""
+"""Read a 10,000 x 2,000 CSV file with ids and a header, beside `pandas.read_csv`."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import race, report
 
 import mvc_jax as mvc
-from benchmarks.common import race, report
+
 
 N_ROWS, N_COLUMNS = 10_000, 2_000
 
@@ -27,7 +25,8 @@ def main() -> None:
             {
                 "mvc_jax.read": lambda: mvc.read(path).views["table"],
                 "pandas.read_csv": lambda: pd.read_csv(path, index_col=0),
-            }
+            },
+            repeats=7,  # single reads vary by a tenth
         )
         title = f"{N_ROWS:,} x {N_COLUMNS:,} CSV, {path.stat().st_size / 1e6:.0f} MB"
     report(title, timings, lambda read: f"largest error {abs(np.asarray(read) - values).max():.0e}")

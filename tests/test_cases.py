@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from synthetic import N_ROWS, groups, methods, quick, same_partition
+from synthetic import N_ROWS, WIDTHS, groups, methods, quick, same_partition
 
 import mvc_jax as mvc
 
@@ -103,13 +103,15 @@ def test_other_types_and_the_callers_arrays_stay_as_they_were(name, convert):
 
 
 def test_boolean_views(name):
-    views, truth = groups(widths=(40, 40), noise=0.2)
-    assert same_partition(truth, mvc.fit(quick(name), [view > 0 for view in views]).labels)
+    views = [np.arange(width)[None, :] % 3 == TRUTH[:, None] for width in WIDTHS]
+    views[0][:8] ^= np.eye(8, dtype=bool)
+    views[1][13:18] ^= np.eye(5, dtype=bool)
+    assert same_partition(TRUTH, mvc.fit(quick(name), views).labels)
 
 
 def test_a_constant_column_a_zero_row_and_a_constant_view(name):
-    first, second = VIEWS[0].copy(), VIEWS[1].copy()
-    first[:, 3], second[5] = 7, 0
+    first, second = np.insert(VIEWS[0], 3, 7, axis=1), VIEWS[1].copy()
+    second[5] = 0
     with pytest.warns(mvc.MvcWarning, match="'flat' is constant"):
         result = mvc.fit(quick(name), {"a": first, "flat": np.ones((N_ROWS, 2)), "b": second})
     assert same_partition(TRUTH, result.labels)

@@ -5,7 +5,7 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
-from synthetic import N_ROWS, groups, methods, quick, same_partition
+from synthetic import N_ROWS, WIDTHS, groups, methods, quick, same_partition
 
 import mvc_jax as mvc
 from mvc_jax.methods import from_config, to_config
@@ -97,9 +97,11 @@ def test_a_second_fit_compiles_nothing(name, result, caplog):
 @pytest.mark.parametrize("seed", range(2))
 def test_order_and_units_do_not_matter(name, seed):
     rng = np.random.default_rng(seed)
-    views, truth = groups(widths=(8, 8), seed=seed)
+    views, truth = groups(widths=WIDTHS[::-1], seed=seed)
     rows = rng.permutation(N_ROWS)
-    changed = [view[rows][:, rng.permutation(8)] * 10 ** rng.uniform(-3, 3) for view in views[::-1]]
+    changed = [
+        rng.permutation(view[rows], axis=1) * 10 ** rng.uniform(-3, 3) for view in views[::-1]
+    ]
     assert same_partition(truth[rows], mvc.fit(quick(name), changed, seed=seed).labels)
 
 
