@@ -9,7 +9,6 @@ from common import race, report
 
 import mvc_jax as mvc
 
-
 N_ROWS, N_COLUMNS = 10_000, 2_000
 
 
